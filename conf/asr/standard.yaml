@@ -1,0 +1,2 @@
+# The recognisers to report scores with. They are large.
+{}

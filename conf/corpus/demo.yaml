@@ -1,0 +1,3 @@
+# A synthetic Hindi-to-English corpus. Its sizes are under corpus.demo.
+demo:
+  train: 600

@@ -1,0 +1,2 @@
+# Tables or paired folders under corpus.root.
+{}

@@ -1,0 +1,22 @@
+# @package _global_
+# Minutes on a CPU, with small downloads.
+defaults:
+  - override /units: wav2vec2
+  - override /model: two_pass_small
+  - override /vocoder: light_small
+  - override /asr: small
+train:
+  max_updates: 1500
+  max_tokens: 4000
+  batch_size: 32
+  update_freq: 1
+  lr: 3e-3
+  warmup_updates: 150
+  weight_decay: 0.01
+  clip_norm: 5.0
+  validate_every: 100
+  patience: 0
+  average_of: last
+  specaugment: {frequency_masks: 2, frequency_width: 15, time_masks: 2, time_width: 15, time_share: 0.15}
+translate:
+  beam: 5

@@ -1,0 +1,2 @@
+# Layer 6 of HuBERT base in 100 clusters, as published.
+{}

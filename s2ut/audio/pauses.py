@@ -1,0 +1,42 @@
+"""Finding silence: a recording that is nothing else, its edges, and the pauses inside it."""
+
+import numpy as np
+
+from s2ut.audio.files import RATE, Samples
+
+SILENT_PEAK = 1e-4  # three steps of 16-bit audio, so dither still counts as silence
+EDGE_LEVEL = 0.005  # of the peak: -46 dB
+STEP = RATE // 100
+PAUSE_STEPS = 15
+
+
+def is_silent(samples: Samples) -> bool:
+    return not len(samples) or float(np.ptp(samples)) < 2 * SILENT_PEAK
+
+
+def trim(samples: Samples) -> Samples:
+    """Cut the silence off both ends, to the sample, so that its length can't change a result."""
+    level = np.abs(samples)
+    loud = level >= EDGE_LEVEL * level.max()
+    return samples[loud.argmax() : len(loud) - loud[::-1].argmax()]
+
+
+def split(samples: Samples, seconds: float) -> list[Samples]:
+    """Pieces of at most `seconds` that join up to the whole, cut where it is quietest."""
+    limit = max(int(seconds * RATE) // STEP, 4 * PAUSE_STEPS)
+    pieces = []
+    while len(samples) > limit * STEP:
+        energy = np.square(samples[: limit * STEP]).reshape(limit, STEP).mean(axis=1)
+        pauses = np.convolve(energy, np.hanning(PAUSE_STEPS), mode="same")
+        # Neither this piece nor the rest may be a sliver.
+        first = limit // 4
+        last = min(limit - PAUSE_STEPS // 2, len(samples) // STEP - first)
+        cut = (first + int(pauses[first:last].argmin())) * STEP
+        pieces.append(samples[:cut])
+        samples = samples[cut:]
+    return [*pieces, samples]
+
+
+def at_least(samples: Samples, count: int) -> Samples:
+    """Pad a very short clip with silence, so that a model's first window fits."""
+    return np.pad(samples, (0, max(count - len(samples), 0)))

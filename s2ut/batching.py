@@ -1,0 +1,58 @@
+"""Splitting work into batches, and over threads, in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Indices in batches of like length, each at most `budget` long once padded.
+
+    Every index comes exactly once; an item over the budget is a batch of its own.
+    """
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[index] > budget:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+def map_batches(
+    function: Callable[[list[T]], Iterable[R]],
+    items: Sequence[T],
+    budget: int,
+    length: Callable[[T], int] = len,  # type: ignore[assignment]
+) -> list[R]:
+    """Apply `function` to batches of like length, and return its results in the items' order."""
+    results: dict[int, R] = {}
+    for batch in by_length([length(item) for item in items], budget):
+        results.update(zip(batch, function([items[i] for i in batch]), strict=True))
+    return [results[i] for i in range(len(items))]
+
+
+def map_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`, on several threads, working only a few items ahead of the reader."""
+    workers = min(os.cpu_count() or 1, 8)
+    ahead: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for item in items:
+            ahead.append(pool.submit(function, item))
+            if len(ahead) > 2 * workers:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

@@ -1,0 +1,116 @@
+"""`s2ut`. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from s2ut.errors import UserError, refuse
+
+app = typer.Typer(
+    help="Direct speech-to-speech translation through discrete units.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def run(
+    settings: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...")] = None,
+    show: Annotated[bool, typer.Option("--show", help="Print every setting and stop.")] = False,
+) -> None:
+    """Train a system, translate dev and test, and score them. Finished work is never redone.
+
+    \b
+    Examples:
+      s2ut run pair=hi-en corpus.root=DIR out=exp/first recipe=quick
+      s2ut run 'pairs=[en-hi,en-mr]' corpus.root=DIR train.lr=3e-4 until=train
+    """
+    from s2ut.recipe.compose import load_settings
+
+    chosen = load_settings(settings or [])
+    if show:
+        print(chosen.as_yaml(), end="")
+        return
+    from s2ut.recipe.run import run as run_stages
+    from s2ut.scoring.report import as_text
+
+    outcome = run_stages(chosen)
+    for evaluation in outcome.evaluations:
+        if evaluation.scores:
+            print("\n" + as_text(f"{evaluation.pair} {evaluation.split}", evaluation.scores))
+    if outcome.synthetic and chosen.reaches("score"):
+        print("These scores come from synthetic speech.")
+    print()
+    for evaluation in outcome.evaluations:
+        print(f"Speech for {evaluation.pair} {evaluation.split}: {evaluation.folder}")
+    if chosen.reaches("train"):
+        print(f"Model: {outcome.folder / 'model'}")
+    if chosen.reaches("report"):
+        print(f"To listen, open {outcome.folder / 'report.html'}")
+    else:
+        print(f"Stopped after {chosen.until}, in {outcome.folder}")
+
+
+@app.command()
+def translate(
+    model: Annotated[Path, typer.Argument(help="A model folder, or the run that holds one.")],
+    inputs: Annotated[list[Path], typer.Argument(help="Recordings, folders, or a .tsv of names.")],
+    out: Annotated[Path, typer.Option(help="The folder for the speech and translations.tsv.")],
+    to: Annotated[str | None, typer.Option(help="The language, if it speaks several.")] = None,
+    beam: Annotated[int | None, typer.Option(help="Instead of the model's own beam.")] = None,
+) -> None:
+    """Translate recordings with a trained model.
+
+    \b
+    Example:
+      s2ut translate exp/hi-en/model question.wav clips/ --out translated
+    """
+    from s2ut.inference.inputs import gather
+    from s2ut.inference.outputs import TABLE, check_outputs, translate_files
+
+    sources = gather(inputs)
+    check_outputs(sources, out, inputs)
+    from s2ut.inference.translator import Translator
+
+    failures = translate_files(Translator.load(model, beam=beam), sources, out, to)
+    print(f"Translated {len(sources) - len(failures)} of {len(sources)}. See {out / TABLE}")
+    refuse(failures, "The input")
+
+
+@app.command()
+def score(
+    hyp: Annotated[Path, typer.Option(help="A line a sentence, or a table with id and text.")],
+    ref: Annotated[Path, typer.Option(help="The references, likewise.")],
+    lang: Annotated[str, typer.Option(help="Their language, such as hi.")],
+    raw: Annotated[
+        bool, typer.Option("--raw/--normalise", help="Keep case, punctuation and digits.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Score text against references: BLEU, TER, chrF and WER.
+
+    \b
+    Example:
+      s2ut score --hyp heard.txt --ref reference.txt --lang hi
+    """
+    from s2ut.scoring import metrics
+    from s2ut.scoring.report import as_text
+    from s2ut.scoring.texts import read_aligned
+
+    scores = metrics.score(*read_aligned(hyp, ref), lang, raw)
+    print(json.dumps(scores, indent=1) if as_json else as_text(hyp.name, scores))
+
+
+def main() -> None:
+    try:
+        app(prog_name="s2ut")
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:  # a full disk, a folder that can't be written
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"Error: {place}{error.strerror or error}")

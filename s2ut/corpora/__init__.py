@@ -1,0 +1,1 @@
+"""Corpus readers, their checks, and the demo's grammar."""

@@ -1,0 +1,50 @@
+"""A corpus in memory: rows as the user gave them, and utterances once they are checked."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+SPLITS = ("train", "dev", "test")
+COLUMNS = ("id", "src_audio", "tgt_audio", "src_text", "tgt_text", "tgt_speaker")
+
+
+@dataclass(frozen=True)
+class Row:
+    where: str
+    """`file:line`, or the recording's path in a corpus of folders."""
+    id: str
+    src_audio: Path | None = None
+    tgt_audio: Path | None = None
+    src_text: str = ""
+    tgt_text: str = ""
+    tgt_speaker: str = ""
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A recording that is known to decode."""
+
+    path: str
+    digest: str
+    """Of the samples, so it is the same under any name and in any lossless format."""
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Utterance:
+    where: str
+    id: str
+    source: Clip | None
+    target: Clip | None
+    src_text: str
+    tgt_text: str
+    tgt_speaker: str
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        clips = {side: fields[side] and Clip(**fields[side]) for side in ("source", "target")}
+        return cls(**{**fields, **clips})
+
+
+Corpus = dict[str, list[Utterance]]
+"""By split."""

@@ -1,0 +1,1 @@
+"""Tables, array stores and safe writing."""

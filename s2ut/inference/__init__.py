@@ -1,0 +1,1 @@
+"""Search, the model folder and the Translator."""

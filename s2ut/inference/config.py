@@ -1,0 +1,15 @@
+"""How to search. This module imports no torch."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class SearchConfig:
+    beam: int = 10
+    length_penalty: float = 1.0
+    """A hypothesis scores its log-probability over its length to this power."""
+    max_len_a: float = 1.0
+    max_len_b: int = 200
+    """At most `a * source frames + b` units, or a quarter as many subwords. Reaching it is noted."""
+    batch_seconds: float = 120.0
+    """Source speech to a batch. It changes speed and memory, not results."""

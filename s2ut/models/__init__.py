@@ -1,0 +1,1 @@
+"""The networks, as plain PyTorch that serves both training and decoding."""

@@ -1,0 +1,123 @@
+"""Building blocks. Sequences are (batch, time, channels) throughout, padded on the right."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from s2ut.text.vocabulary import PAD
+
+
+def real_steps(lengths: Tensor, steps: int) -> Tensor:
+    """(batch, steps): true where a step is not padding."""
+    return torch.arange(steps, device=lengths.device) < lengths[:, None]
+
+
+def zero_padding(x: Tensor, real: Tensor | None) -> Tensor:
+    """Make the padding look to a convolution like the end of a clip on its own."""
+    return x if real is None else x * real[..., None]
+
+
+def attention_bias(visible: Tensor) -> Tensor:
+    return torch.where(visible, 0.0, -math.inf)
+
+
+def sinusoids(first: int, count: int, width: int, device: torch.device) -> Tensor:
+    """(count, width) positions. As in fairseq: sines then cosines, counted from 2."""
+    half = width // 2
+    rates = torch.exp(torch.arange(half, device=device) * -(math.log(10000) / (half - 1)))
+    angles = torch.arange(first + 2, first + 2 + count, device=device)[:, None] * rates
+    return torch.cat([angles.sin(), angles.cos()], dim=1)
+
+
+def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.xavier_uniform_(layer.weight, gain)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def embedding(count: int, width: int) -> nn.Embedding:
+    table = nn.Embedding(count, width, padding_idx=PAD)
+    nn.init.normal_(table.weight, std=width**-0.5)
+    nn.init.zeros_(table.weight[PAD])
+    return table
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, drawing the mask is most of dropout's cost, so each draw serves four elements."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not self.p:
+            return x
+        if x.device.type != "cpu":
+            return super().forward(x)
+        draws = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+        shorts = draws.view(torch.int16)[: x.numel()].view(x.shape)
+        keep = shorts.ge_(round(self.p * 2**16) - 2**15).to(x.dtype)
+        return x * keep * (1 / (1 - self.p))
+
+
+class Conv(nn.Conv1d):
+    """A centred convolution over (batch, time, channels), the layout that the hardware prefers."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        stride: int = 1,
+        dilation: int = 1,
+        groups: int = 1,
+    ) -> None:
+        padding = dilation * (kernel - 1) // 2
+        super().__init__(inputs, outputs, kernel, stride, padding, dilation, groups)
+
+    def forward(self, x: Tensor) -> Tensor:
+        image = F.conv2d(
+            x.unsqueeze(1).permute(0, 3, 1, 2),
+            self.weight.unsqueeze(2),
+            self.bias,
+            stride=(1, self.stride[0]),
+            padding=(0, int(self.padding[0])),
+            dilation=(1, self.dilation[0]),
+            groups=self.groups,
+        )
+        return image.permute(0, 2, 3, 1).squeeze(1)
+
+
+class DurationPredictor(nn.Module):
+    """How many frames each step lasts (Ren et al. 2021), learnt as log(1 + frames)."""
+
+    def __init__(self, inputs: int, channels: int, dropout: float) -> None:
+        super().__init__()
+        self.conv1, self.ln1 = Conv(inputs, channels, 3), nn.LayerNorm(channels)
+        self.conv2, self.ln2 = Conv(channels, channels, 3), nn.LayerNorm(channels)
+        self.dropout = Dropout(dropout)
+        self.proj = nn.Linear(channels, 1)
+
+    def forward(self, x: Tensor, real: Tensor) -> Tensor:
+        for conv, norm in ((self.conv1, self.ln1), (self.conv2, self.ln2)):
+            x = self.dropout(norm(F.relu(conv(zero_padding(x, real)))))
+        return self.proj(x).squeeze(-1).float()
+
+    def loss(self, x: Tensor, real: Tensor, durations: Tensor) -> Tensor:
+        """The squared error, summed over the real steps."""
+        return ((self(x, real) - durations.log1p()).square() * real).sum()
+
+    def predict(self, x: Tensor, real: Tensor, longest: int = 1000) -> Tensor:
+        return self(x, real).expm1().round().clamp(1, longest).long() * real
+
+
+def stretch(x: Tensor, durations: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Repeat each step for its duration.
+
+    Returns the frames, which of them are real, and the step that each one came from.
+    """
+    ends = durations.cumsum(dim=1)
+    frames = torch.arange(int(ends.max()), device=x.device).repeat(len(x), 1)
+    steps = torch.searchsorted(ends, frames, right=True).clamp(max=x.shape[1] - 1)
+    rows = torch.arange(len(x), device=x.device)[:, None] * x.shape[1]
+    stretched = x.flatten(0, 1).index_select(0, (rows + steps).flatten())
+    return stretched.unflatten(0, steps.shape), frames < ends[:, -1:], steps

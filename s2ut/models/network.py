@@ -1,0 +1,109 @@
+"""What every translator network shares: the speech encoder, and the interface around it."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple, TypedDict
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from s2ut.audio.filterbank import BINS
+from s2ut.errors import UserError
+from s2ut.models.config import TranslatorConfig
+from s2ut.models.layers import Conv, real_steps, zero_padding
+from s2ut.models.losses import Loss
+from s2ut.models.symbols import Symbols
+from s2ut.models.transformer import Decoder, Encoder, Memory
+from s2ut.pretrained.speech_encoders import HubEncoder
+
+
+class Batch(TypedDict):
+    """Training rows. Token rows are padded with PAD, and are all PAD where a row lacks them."""
+
+    speech: Tensor | None
+    """(batch, frames, features). Either every row has source speech, or none has."""
+    frames: Tensor | None
+    language: Tensor
+    """(batch): the index of the target language."""
+    source: Tensor
+    target: Tensor
+    units: Tensor
+    """Repeats collapsed, as indices into `Symbols.units`."""
+    durations: Tensor
+
+
+class Spoken(NamedTuple):
+    """What a network says for one utterance."""
+
+    units: list[int]
+    """The codebook's own numbers, repeats collapsed."""
+    text: str = ""
+
+
+class Subsampler(nn.Module):
+    """Gated convolutions that each halve the frame rate."""
+
+    def __init__(self, widths: list[int]) -> None:
+        super().__init__()
+        pairs = zip(widths, widths[1:], strict=False)
+        self.convs = nn.ModuleList(Conv(a, 2 * b, kernel=5, stride=2) for a, b in pairs)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        for conv in self.convs:
+            x = F.glu(conv(zero_padding(x, real_steps(lengths, x.shape[1]))))
+            lengths = (lengths + 1) // 2
+        return x, real_steps(lengths, x.shape[1])
+
+
+def tap(layer: int | None, share: float, layers: int, setting: str) -> int:
+    """The layer that a setting names, or else the one at `share` of the depth."""
+    if layer is None:
+        return max(round(share * layers), 1)
+    if not 1 <= layer <= layers:
+        raise UserError(f"model.{setting}={layer}, but the layers are 1 to {layers}")
+    return layer
+
+
+class Network(nn.Module, ABC):
+    """A translator: `encode`, then a search over `decoder`, then `finish`."""
+
+    decoder: Decoder
+    LENGTH_SHARE = 1.0
+    """How long its decoder's output may be, beside a sequence of units."""
+
+    def __init__(
+        self, config: TranslatorConfig, symbols: Symbols, pretrained: HubEncoder | None
+    ) -> None:
+        super().__init__()
+        self.symbols, self.pretrained = symbols, pretrained
+        self.width = config.encoder.width
+        # Filterbanks come at 100 frames a second and hub encoders at 50. Both end at 25.
+        inputs = [pretrained.width] if pretrained else [BINS, config.subsampler_channels // 2]
+        self.subsampler = Subsampler([*inputs, self.width])
+        self.encoder = Encoder(config.encoder)
+
+    def encode(self, speech: Tensor, frames: Tensor) -> tuple[Memory, list[Tensor]]:
+        if self.pretrained is not None:
+            speech, frames = self.pretrained(speech, frames)
+            speech = F.layer_norm(speech, speech.shape[-1:])
+        x, real = self.subsampler(speech, frames)
+        return self.encoder(x * self.width**0.5, real)
+
+    @abstractmethod
+    def losses(self, batch: Batch) -> dict[str, Loss]:
+        """The terms to minimise. The first one's item count normalises their weighted sum."""
+
+    @abstractmethod
+    def allowed(self, language: int) -> range:
+        """The decoder's symbols that a search may choose, besides EOS."""
+
+    @abstractmethod
+    def finish(self, memory: Memory, tokens: list[list[int]], language: int) -> list[Spoken]:
+        """Turn what the search found into units."""
+
+    @abstractmethod
+    def tables(self) -> dict[str, list[str]]:
+        """For each module whose weights have a row per symbol, those symbols."""
+
+    def language_tags(self, language: int, count: int) -> Tensor:
+        return torch.full((count,), language, device=self.decoder.embed.weight.device)

@@ -1,0 +1,108 @@
+"""From `name=value` words to checked settings, through Hydra."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from importlib.resources import files
+from typing import Any
+
+from hydra import compose, initialize_config_module
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from s2ut.corpora.demo import DemoConfig
+from s2ut.errors import UserError, suggest
+from s2ut.models.config import TRANSLATORS
+from s2ut.recipe.config import Settings
+from s2ut.recipe.validate import validate
+
+CONF = "s2ut.conf"
+TEXT_SETTINGS = (
+    "out",
+    "corpus.root",
+    "corpus.synthesise",
+    "units.encoder",
+    "units.codebook",
+    "vocoder.corpus",
+    "vocoder.model",
+    "model.pretrained.name",
+    "train.init_from",
+    "asr.model",
+)
+"""Paths and names. They are taken as typed, whatever Hydra's grammar would make of them."""
+
+
+def _groups() -> dict[str, list[str]]:
+    return {
+        group.name: sorted(option.name.removesuffix(".yaml") for option in group.iterdir())
+        for group in files(CONF).iterdir()
+        if group.is_dir() and not group.name.startswith("_")
+    }
+
+
+def _names(node: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in node.items():
+        yield prefix + key
+        if isinstance(value, dict):
+            yield from _names(value, f"{prefix}{key}.")
+
+
+def _override(word: str, groups: dict[str, list[str]]) -> tuple[str, str]:
+    name, equals, value = word.partition("=")
+    if not equals:
+        raise UserError(f"{word!r} is not a setting. Write it as name=value, such as pair=hi-en.")
+    name = name.lstrip("+")
+    if name in groups and value not in groups[name]:
+        raise UserError(
+            f"There is no {word}. The choices are {', '.join(groups[name])}."
+            + suggest(value, groups[name])
+        )
+    if name in TEXT_SETTINGS and value != "null":
+        if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
+            value = value[1:-1]
+        if not value:
+            raise UserError(f"{name}= has no value")
+        value = QuotedString(value.replace("${", r"\${"), Quote.single).with_quotes()
+    return name, f"{name}={value}"
+
+
+def _refuse_unknown(name: str, known: list[str], kind: str) -> None:
+    if name in known or name.startswith("asr.by_language."):
+        return
+    for other, config in TRANSLATORS.items():
+        if name in _names(asdict(config()), "model."):
+            raise UserError(
+                f"{name} is a setting of model={other}, and this run's model is {kind}."
+            )
+    if name in _names(asdict(DemoConfig()), "corpus.demo."):
+        raise UserError(f"{name} needs corpus=demo.")
+    same_ending = [k for k in known if k.endswith(f".{name}")]
+    hint = f" Did you mean {' or '.join(same_ending)}?" if same_ending else suggest(name, known)
+    raise UserError(f"There is no setting {name}.{hint}")
+
+
+def load_settings(words: Sequence[str]) -> Settings:
+    """Later words win over earlier ones."""
+    store, groups = ConfigStore.instance(), _groups()
+    store.store("s2ut_settings", Settings, package="_global_")
+    for kind, config in TRANSLATORS.items():
+        store.store(f"{kind}_fields", config, group="model")
+    overrides = dict(_override(word, groups) for word in words)
+    with initialize_config_module(CONF, version_base="1.3"):
+        chosen = compose("config", [o for name, o in overrides.items() if name in groups])
+        known = [*groups, *_names(OmegaConf.to_container(chosen))]  # type: ignore[arg-type]
+        for name in overrides:
+            _refuse_unknown(name, known, chosen.model.kind)
+        try:
+            words = [o if name in groups else f"++{o}" for name, o in overrides.items()]
+            settings = OmegaConf.to_object(compose("config", words))
+        except (HydraException, OmegaConfBaseException) as error:
+            reasons = (str(e).split("\n")[0] for e in (error, error.__cause__) if e)
+            culprit = getattr(error, "override", None)
+            message = ": ".join([*([f"Can't read {culprit}"] if culprit else []), *reasons])
+            raise UserError(message.replace("++", "")) from error
+    assert isinstance(settings, Settings)
+    validate(settings)
+    return settings

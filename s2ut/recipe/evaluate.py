@@ -1,0 +1,156 @@
+"""The translate and score stages: speech for dev and test, its transcripts, and their scores."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from s2ut.audio import files as audio
+from s2ut.batching import chunks, map_threads
+from s2ut.corpora.rows import Utterance
+from s2ut.devices import best_device
+from s2ut.errors import refuse
+from s2ut.formats.arrays import ArrayStore
+from s2ut.formats.files import file_digest, read_json, write_json
+from s2ut.formats.tables import read_table, write_table
+from s2ut.inference import outputs
+from s2ut.inference.model_folder import VOCODER, ModelFolder
+from s2ut.inference.speaker import Speaker
+from s2ut.inference.translator import Translator
+from s2ut.pretrained.hub import identity, public_name
+from s2ut.pretrained.recognisers import Recogniser, load_recogniser
+from s2ut.progress import track
+from s2ut.recipe.config import Settings
+from s2ut.recipe.workspace import Workspace
+from s2ut.scoring.metrics import score
+from s2ut.text.languages import Pair
+from s2ut.text.normalise import VERSION
+
+AT_ONCE = 32
+TRANSCRIPTS = "transcripts.tsv"
+
+
+@dataclass
+class Evaluation:
+    """One split of one pair, as it goes through the stages."""
+
+    pair: Pair
+    split: str
+    rows: list[Utterance]
+    folder: Path
+    """The system's speech and `translations.tsv`."""
+    references: list[str] = field(default_factory=list)
+    transcripts: list[str] = field(default_factory=list)
+    scores: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def outputs(self) -> list[dict[str, str]]:
+        """The rows of `translations.tsv`, in the order of `rows`."""
+        records = read_table(self.folder / outputs.TABLE, outputs.COLUMNS).records
+        by_id = {record.cells["id"]: record.cells for record in records}
+        return [by_id[row.id] for row in self.rows]
+
+
+def can_be_scored(rows: list[Utterance]) -> bool:
+    return all(u.tgt_text for u in rows) or all(u.target for u in rows)
+
+
+class Evaluator:
+    def __init__(self, workspace: Workspace, settings: Settings, model: ModelFolder) -> None:
+        self.workspace, self.asr, self.model = workspace, settings.asr, model
+        self._recogniser: Callable[[str, str], Recogniser] = cache(load_recogniser)
+
+    @cached_property
+    def _translator(self) -> Translator:
+        return Translator.load(self.model.path)
+
+    def translate(self, pair: Pair, split: str, rows: list[Utterance]) -> Evaluation:
+        sources = [(u.id, u.source) for u in rows if u.source]
+
+        def make(folder: Path) -> None:
+            files = [outputs.Source(id, Path(clip.path)) for id, clip in sources]
+            refuse(outputs.translate_files(self._translator, files, folder, pair.target), split)
+
+        search = {k: v for k, v in self.model.manifest["search"].items() if k != "batch_seconds"}
+        inputs = [self.model.manifest["id"], search, [(id, clip.digest) for id, clip in sources]]
+        folder = self.workspace.stage("translate", f"{pair} {split}", inputs, make)
+        return Evaluation(pair, split, rows, folder)
+
+    def _resynthesise(self, language: str, digests: list[str], units: Path) -> list[Path]:
+        """The true units of these recordings, through the model's vocoder."""
+
+        def make(folder: Path) -> None:
+            speaker, store = Speaker(self.model.vocoder(language), best_device()), ArrayStore(units)
+            for batch in chunks(track(store.entries, "vocoding", len(store.entries)), AT_ONCE):
+                waves = speaker.speak([store[digest][:, 0].tolist() for digest in batch])
+                for digest, wave in zip(batch, waves, strict=True):
+                    audio.write(folder / f"{digest}.wav", wave)
+
+        inputs = [file_digest(self.model.voice(language) / VOCODER), units.name]
+        title = f"true {language} units through the vocoder"
+        folder = self.workspace.stage("translate", title, inputs, make)
+        return [folder / f"{digest}.wav" for digest in digests]
+
+    def transcribe(self, what: str, language: str, ids: list[str], paths: list[Path]) -> list[str]:
+        """What the recogniser hears in each file. Files with the same contents are heard once."""
+        name, digests = self.asr.name(language), list(map_threads(file_digest, paths))
+
+        def hear(files: list[Path]) -> Iterator[str]:
+            recogniser = self._recogniser(name, language)
+            for clips in chunks(map_threads(audio.read, files), AT_ONCE):
+                yield from recogniser.transcribe(clips)
+
+        def make(folder: Path) -> None:
+            files = dict(zip(digests, paths, strict=True))
+            texts = track(hear(list(files.values())), "transcribing", len(files))
+            heard = dict(zip(files, texts, strict=True))
+            rows = [(id, heard[digest]) for id, digest in zip(ids, digests, strict=True)]
+            write_table(folder / TRANSCRIPTS, ("id", "text"), rows)
+
+        inputs = [identity(name), language, ids, digests]
+        folder = self.workspace.stage("score", f"transcripts of {what}", inputs, make)
+        records = read_table(folder / TRANSCRIPTS, ("id", "text")).records
+        by_id = {record.cells["id"]: record.cells["text"] for record in records}
+        return [by_id[id] for id in ids]
+
+    def score(self, evaluation: Evaluation, units: Path | None) -> None:
+        """Fill in its scores. With `units`, a store of its true ones, also the two ceilings."""
+        rows, language = evaluation.rows, evaluation.pair.target
+        name, ids = f"{evaluation.pair} {evaluation.split}", [u.id for u in rows]
+        if not can_be_scored(rows):
+            evaluation.scores = {"rows": len(rows), "not_scored": "not every row has a reference"}
+            return
+        files = [evaluation.folder / output["audio"] for output in evaluation.outputs]
+        evaluation.transcripts = self.transcribe(name, language, ids, files)
+        texts = {"system": evaluation.transcripts}
+        if any(output["text"] for output in evaluation.outputs):
+            texts["text"] = [output["text"] for output in evaluation.outputs]
+
+        written, targets = all(u.tgt_text for u in rows), [u.target for u in rows if u.target]
+        evaluation.references = [u.tgt_text for u in rows]
+        if len(targets) == len(rows) and (units or not written):
+            files = [Path(clip.path) for clip in targets]
+            heard = self.transcribe(f"the reference speech of {name}", language, ids, files)
+            if written:
+                texts["reference_speech"] = heard
+            else:
+                evaluation.references = heard
+            if units:
+                files = self._resynthesise(language, [clip.digest for clip in targets], units)
+                texts["true_units"] = self.transcribe(
+                    f"the true units of {name}", language, ids, files
+                )
+
+        def make(folder: Path) -> None:
+            scores = {key: score(t, evaluation.references, language) for key, t in texts.items()}
+            write_json(folder / "scores.json", scores)
+
+        inputs = [texts, evaluation.references, language, VERSION]
+        scores = read_json(self.workspace.stage("score", name, inputs, make) / "scores.json")
+        evaluation.scores = {
+            **scores.pop("system"),
+            "recogniser": public_name(self.asr.name(language)),
+            "references": "tgt_text" if written else "transcripts of tgt_audio",
+            **scores,
+        }

@@ -1,0 +1,143 @@
+"""The prepare stage: a checked manifest of each corpus, and the source's features."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from s2ut.audio import files as audio
+from s2ut.audio.pauses import trim
+from s2ut.batching import map_threads
+from s2ut.corpora import checks
+from s2ut.corpora.demo import build_demo
+from s2ut.corpora.readers import Rows, read_corpus
+from s2ut.corpora.rows import SPLITS, Clip, Corpus, Utterance
+from s2ut.errors import UserError, refuse
+from s2ut.formats.arrays import fill_store
+from s2ut.formats.files import fingerprint, read_json, replacing, write_json, write_text
+from s2ut.pretrained.frontend import Frontend
+from s2ut.pretrained.hub import identity
+from s2ut.pretrained.speech_encoders import EncoderSpec
+from s2ut.pretrained.synthesis import load_voice
+from s2ut.progress import say, track
+from s2ut.recipe.config import Settings
+from s2ut.recipe.workspace import Workspace
+from s2ut.text.languages import Pair
+from s2ut.text.normalise import normalise
+
+MANIFEST = "manifest.json"
+
+
+def distinct(clips: Iterable[Clip | None]) -> dict[str, Clip]:
+    """By digest, so that a recording used in many rows is worked on once."""
+    return {clip.digest: clip for clip in sorted(filter(None, clips), key=lambda c: c.digest)}
+
+
+def read_clips(clips: dict[str, Clip], digests: Iterable[str]) -> Iterator[audio.Samples]:
+    return map_threads(lambda digest: audio.read(Path(clips[digest].path)), digests)
+
+
+def _stamp(path: Path | None) -> tuple[str, int, int] | None:
+    """What changes when a file does."""
+    if path is None or not path.is_file():
+        return None
+    status = path.stat()
+    return str(path.absolute()), status.st_size, status.st_mtime_ns
+
+
+def checked(workspace: Workspace, title: str, rows: Rows, problems: list[str]) -> Corpus:
+    """The rows as utterances, or one error with every fault in them and in `problems`."""
+
+    def make(folder: Path) -> None:
+        corpus = checks.check(rows, problems)
+        refuse(problems, f"The {title}")
+        write_json(folder / MANIFEST, corpus)
+
+    stamps = [(_stamp(r.src_audio), _stamp(r.tgt_audio)) for split in rows.values() for r in split]
+    folder = workspace.stage("prepare", f"checking the {title}", [rows, stamps, problems], make)
+    manifest = read_json(folder / MANIFEST)
+    return {split: [Utterance.from_json(u) for u in manifest[split]] for split in manifest}
+
+
+def _root(workspace: Workspace, settings: Settings, pair: Pair) -> Path:
+    if (demo := settings.corpus.demo) is not None:
+        return workspace.stage("corpus", "the demo's corpus", demo, lambda f: build_demo(f, demo))
+    root = Path(settings.corpus.root or "").expanduser().absolute()
+    return (
+        root / str(pair) if len(settings.directions()) > 1 or (root / str(pair)).is_dir() else root
+    )
+
+
+def _with_speech(workspace: Workspace, corpus: Corpus, voice: str, language: str) -> Corpus:
+    """Give each row that has a translation only in text a synthetic recording of it."""
+    voice = f"espeak:{language}" if voice == "espeak" else voice
+    rows = (u for split in corpus.values() for u in split)
+    texts = sorted({u.tgt_text for u in rows if not u.target and normalise(u.tgt_text, language)})
+
+    def make(folder: Path) -> None:
+        speaker = load_voice(voice, "corpus.synthesise")
+        paths = [folder / f"{fingerprint(text)}.wav" for text in texts]
+        for text, path in track(zip(texts, paths, strict=True), "synthesising", len(texts)):
+            if not path.exists():
+                with replacing(path) as temporary:
+                    audio.write(temporary, speaker.speak(text))
+        write_json(folder / MANIFEST, list(checks.probe(paths).values()))
+
+    title = f"synthetic {language} speech for {len(texts)} sentences"
+    folder = workspace.stage("prepare", title, [identity(voice), texts], make)
+    clips = {
+        text: Clip(**{**clip, "path": str(folder / Path(clip["path"]).name)})
+        for text, clip in zip(texts, read_json(folder / MANIFEST), strict=True)
+    }
+    return {
+        split: [replace(u, target=u.target or clips.get(u.tgt_text)) for u in utterances]
+        for split, utterances in corpus.items()
+    }
+
+
+def prepare_corpus(workspace: Workspace, settings: Settings, pair: Pair) -> Corpus:
+    problems: list[str] = []
+    rows = read_corpus(_root(workspace, settings, pair), pair, problems)
+    corpus = checked(workspace, f"{pair} corpus", rows, problems)
+    if settings.corpus.synthesise:
+        corpus = _with_speech(workspace, corpus, settings.corpus.synthesise, pair.target)
+    if not any(u.target for u in corpus["train"]):
+        raise UserError(
+            f"No training row of {pair} has tgt_audio. To make target speech from tgt_text, "
+            "name a voice, such as corpus.synthesise=espeak"
+        )
+    if not any(u.source for u in corpus["train"]):
+        raise UserError(f"No training row of {pair} has src_audio")
+    if "dev" not in corpus:
+        missing = [split for split in SPLITS if split not in corpus]
+        say(f"  The corpus has no {' or '.join(missing)} split, so training rows are held out.")
+        corpus = checks.hold_out(corpus, missing)
+    corpus = {split: corpus[split] for split in SPLITS if split in corpus}
+    lines = checks.describe(corpus)
+    for line in lines:
+        say(f"  {line}")
+    if "test" in corpus:
+        lines += [
+            f"{c}: {x}" for c, shared in checks.overlap(corpus, "test").items() for x in shared
+        ]
+    write_text(workspace.root / "prepare" / f"{pair}.txt", "\n".join(lines) + "\n")
+    return corpus
+
+
+def features(
+    workspace: Workspace, split: str, clips: dict[str, Clip], spec: EncoderSpec | None, speed: float
+) -> Path:
+    """A store of what the encoder reads for each clip, played at `speed`."""
+
+    def make(folder: Path) -> None:
+        frontend = Frontend(spec)
+
+        def compute(digest: str) -> np.ndarray:
+            samples = trim(audio.read(Path(clips[digest].path)))
+            return frontend(audio.resample(samples, audio.RATE * speed)).astype(np.float16)
+
+        fill_store(folder, list(clips), lambda keys: map_threads(compute, keys), "features")
+
+    title = f"features of {split}" + (f" at speed {speed}" if speed != 1 else "")
+    return workspace.stage("prepare", title, [list(clips), spec and spec.preprocessor], make)

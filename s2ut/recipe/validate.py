@@ -1,0 +1,113 @@
+"""Refusing settings that would fail, or be ignored, hours into a run."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from s2ut.errors import UserError, refuse, suggest
+from s2ut.models.config import EncoderConfig, GeneratorConfig, StackConfig
+from s2ut.recipe.config import STAGES, Settings
+from s2ut.text.languages import Pair
+from s2ut.training.history import KEPT
+from s2ut.units.runs import HOP
+
+CHOICES: dict[str, tuple[Any, ...]] = {
+    "until": STAGES,
+    "precision": ("auto", "bf16", "fp32"),
+    "average_of": ("best", "last"),
+    "average": tuple(range(1, KEPT + 1)),
+    "unit_stage": ("durations", "ctc"),
+    "discriminator_channels": (64, 128, 256, 512, 1024),
+}
+SHARES = ("dropout", "label_smoothing", "betas")
+MAY_BE_ZERO = (
+    *SHARES,
+    *("seed", "_weight", "weight_decay", "warmup_updates", "freeze_updates", "clip_norm"),
+    *("patience", "workers", "adversarial_from", "conv_kernel", "_masks", "_subwords"),
+    *("length_penalty", "max_len_a", "max_len_b", "frequency_width", "time_width"),
+)
+
+
+def _walk(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for field in fields(node):
+        value = getattr(node, field.name)
+        yield prefix + field.name, value
+        if is_dataclass(value):
+            yield from _walk(value, f"{prefix}{field.name}.")
+
+
+def _value_faults(name: str, value: Any) -> Iterator[str]:
+    choices = CHOICES.get(name.rpartition(".")[2])
+    if choices and value not in choices:
+        names = list(map(str, choices))
+        yield f"{name}={value}: the choices are {', '.join(names)}.{suggest(str(value), names)}"
+        return
+    for number in value if isinstance(value, list) else [value]:
+        if not isinstance(number, int | float):
+            continue
+        if name.endswith(MAY_BE_ZERO):
+            if not 0 <= number < (1 if name.endswith(SHARES) else math.inf):
+                bound = " and below 1" if name.endswith(SHARES) else ""
+                yield f"{name}={value}: it must be at least 0{bound}"
+        elif not 0 < number < math.inf:
+            yield f"{name}={value}: it must be above 0"
+
+
+def _stack_faults(name: str, stack: StackConfig) -> Iterator[str]:
+    if stack.width % 2 or stack.width < 4 or stack.width % max(stack.heads, 1):
+        yield f"{name}.width={stack.width} must be even, and a multiple of {name}.heads"
+    if isinstance(stack, EncoderConfig) and stack.conv_kernel and not stack.conv_kernel % 2:
+        yield f"{name}.conv_kernel={stack.conv_kernel} must be odd"
+
+
+def _generator_faults(config: GeneratorConfig) -> Iterator[str]:
+    name, rates, kernels = "vocoder.generator", config.upsample_rates, config.upsample_kernels
+    if config.kind not in ("hifigan", "light"):
+        yield f"{name}.kind={config.kind}: the choices are hifigan, light"
+    if config.kind != "hifigan":
+        return
+    if math.prod(rates) != HOP:
+        yield f"{name}.upsample_rates must multiply to {HOP}, the samples of a unit frame"
+    if len(rates) != len(kernels) or any(
+        k < r or (k - r) % 2 for r, k in zip(rates, kernels, strict=True)
+    ):
+        yield f"{name}.upsample_kernels must each be its rate plus an even number"
+    if config.channels < 2 ** len(rates):
+        yield f"{name}.channels must be at least {2 ** len(rates)}, since each upsampling halves it"
+    if not config.resblock_kernels or not all(k % 2 for k in config.resblock_kernels):
+        yield f"{name}.resblock_kernels must be odd"
+
+
+def _faults(settings: Settings) -> Iterator[str]:
+    for name, value in _walk(settings):
+        yield from _value_faults(name, value)
+        if isinstance(value, StackConfig):
+            yield from _stack_faults(name, value)
+        if name.endswith("betas") and len(value) != 2:
+            yield f"{name} must be two numbers"
+    yield from _generator_faults(settings.vocoder.generator)
+    corpus, vocoder, train = settings.corpus, settings.vocoder, settings.train
+    if corpus.demo is None and corpus.root is None:
+        yield "say where the corpus is, with corpus.root=DIR"
+    if corpus.demo is not None and corpus.root is not None:
+        yield "corpus=demo makes its own corpus. For corpus.root, add corpus=folder"
+    if corpus.demo is not None and settings.directions() != [Pair("hi", "en")]:
+        yield "corpus=demo is for pair=hi-en"
+    if vocoder.model and vocoder.corpus:
+        yield "vocoder.model takes a trained vocoder and vocoder.corpus trains one. Give only one"
+    if vocoder.segment_frames < 4 or vocoder.lr_decay > 1:
+        yield "vocoder.segment_frames must be at least 4, and vocoder.lr_decay at most 1"
+    if train.init_parts and not train.init_from:
+        yield "train.init_parts needs train.init_from"
+    if not train.speeds or not all(0.5 <= speed <= 2 for speed in train.speeds):
+        yield "train.speeds must be one or more numbers from 0.5 to 2"
+    if type(settings.model)().kind != settings.model.kind:
+        yield "choose the model with model=NAME, not model.kind"
+
+
+def validate(settings: Settings) -> None:
+    if bool(settings.pair) == bool(settings.pairs):
+        raise UserError("Give one direction, like pair=hi-en, or several: 'pairs=[en-hi,en-mr]'")
+    settings.directions()
+    refuse(list(_faults(settings)), "The command")

@@ -1,0 +1,122 @@
+"""A run's folder, in which each piece of work is done once.
+
+A piece of work lives in `<stage>/<fingerprint>/`, named after everything that decides its result.
+`done.json` marks the folder as whole, and says what it was made from.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from s2ut.formats.files import fingerprint, write_json
+from s2ut.progress import say
+from s2ut.training.config import NEUTRAL_SETTINGS, STOP_SETTINGS, LoopConfig
+from s2ut.training.history import read_history, to_average
+from s2ut.training.process import import_fairseq, keep_freed_memory
+
+DONE, WEIGHTS = "done.json", "weights.safetensors"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of a folder. The system frees the lock if this process dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Another run is working in {folder}. Waiting for it.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.before_work: Callable[[], None] | None = None
+        """Called once, before the next piece of work that is not yet done."""
+
+    def stage(self, stage: str, title: str, inputs: Any, make: Callable[[Path], None]) -> Path:
+        """The folder that `make` has filled for these inputs, in this run or an earlier one.
+
+        After an interruption, `make` gets the same folder with what it had written.
+        """
+        inputs = fingerprint([title, inputs])
+        folder = self.root / stage / inputs
+        self._once(folder, folder, f"{stage}: {title}", lambda: make(folder))
+        return folder
+
+    def _once(self, folder: Path, lock: Path, title: str, make: Callable[[], None]) -> None:
+        if (folder / DONE).exists():
+            say(f"{title}: already done")
+            return
+        if self.before_work is not None:
+            check, self.before_work = self.before_work, None
+            check()
+        with locked(lock):
+            if not (folder / DONE).exists():
+                say(title)
+                started = time.monotonic()
+                make()
+                seconds = round(time.monotonic() - started, 1)
+                write_json(folder / DONE, {"what": title, "seconds": seconds})
+                if seconds >= 10:
+                    say(f"  took {seconds:.0f} s")
+
+    def training(
+        self,
+        stage: str,
+        title: str,
+        inputs: dict[str, Any],
+        config: LoopConfig,
+        train: Callable[[Path], None],
+        codebooks: list[str],
+    ) -> Path:
+        """The folder with the final weights, inside the folder that `train` works in.
+
+        That outer folder's name leaves out the stop settings, so a larger `max_updates` goes on
+        from its last checkpoint. A smaller one can't, and starts a folder of its own.
+        """
+        settings = {k: v for k, v in asdict(config).items() if k not in NEUTRAL_SETTINGS}
+        stop = {name: settings.pop(name) for name in STOP_SETTINGS}
+        for extra in (None, stop):
+            folder = self.root / stage / fingerprint([title, inputs, settings, extra])
+            result = folder / f"result-{fingerprint([folder.name, stop])}"
+            if (result / DONE).exists() or not _is_past(folder, config):
+                break
+
+        def make() -> None:
+            from s2ut.models.weights import average_weights, save_weights
+
+            write_json(folder / "settings.json", {**inputs, "training": config})
+            import_fairseq()
+            keep_freed_memory()
+            train(folder)
+            chosen = to_average(folder, config.average, config.average_of)
+            result.mkdir(exist_ok=True)
+            weights = average_weights([validation.snapshot(folder) for validation in chosen])
+            save_weights(result / WEIGHTS, weights, codebooks)
+            write_json(result / "averaged.json", chosen)
+            updates = ", ".join(str(n) for n in sorted(v.updates for v in chosen))
+            say(f"  kept the mean of the weights at updates {updates}")
+
+        self._once(result, folder, f"{stage}: {title}", make)
+        return result
+
+
+def _is_past(folder: Path, config: LoopConfig) -> bool:
+    """Whether the training in `folder` has gone on beyond where `config` would stop it."""
+    history = read_history(folder)
+    if not history:
+        return False
+    # The validation that a time limit brings about comes just after that limit.
+    overtime = config.max_minutes and history[-1].seconds > 66 * config.max_minutes + 5
+    return history[-1].updates > config.max_updates or bool(overtime)

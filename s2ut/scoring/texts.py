@@ -1,0 +1,52 @@
+"""Reading hypotheses and references, and making them meet."""
+
+from pathlib import Path
+
+from s2ut.errors import UserError, refuse
+from s2ut.formats.files import read_lines
+from s2ut.formats.tables import parse_table
+
+TEXT_COLUMNS = ("text", "tgt_text")
+
+
+def _read(path: Path) -> dict[str, str] | list[str]:
+    """Texts by id from a table, or the lines of a plain file."""
+    lines = read_lines(path)
+    table = parse_table(path, lines, ("id", *TEXT_COLUMNS))
+    column = next((name for name in TEXT_COLUMNS if table and name in table.columns), None)
+    if table is None or column is None or "id" not in table.columns:
+        if path.suffix.lower() in (".tsv", ".csv"):
+            raise UserError(f"{path}:1: a table needs a header with the columns id and text")
+        return lines
+    texts, problems = dict[str, str](), list(table.problems)
+    for record in table.records:
+        if record.cells["id"] in texts:
+            problems.append(f"{record.where}: the id {record.cells['id']} is used twice")
+        texts[record.cells["id"]] = record.cells[column]
+    refuse(problems, str(path))
+    return texts
+
+
+def read_aligned(hypothesis_file: Path, reference_file: Path) -> tuple[list[str], list[str]]:
+    """Rows meet by id where both files have ids, and else by position, with equal counts."""
+    hypotheses, references = _read(hypothesis_file), _read(reference_file)
+    if isinstance(hypotheses, dict) and isinstance(references, dict):
+        missing = [f"no row for the id {id}" for id in references if id not in hypotheses]
+        extra = [
+            f"the id {id} is not in {reference_file}" for id in hypotheses if id not in references
+        ]
+        refuse(missing + extra, str(hypothesis_file))
+        return [hypotheses[id] for id in references], list(references.values())
+    said, wanted = (
+        list(t.values()) if isinstance(t, dict) else t for t in (hypotheses, references)
+    )
+    # Empty lines after the last sentence are no sentences, unless the other file has one there.
+    for longer, shorter in ((said, wanted), (wanted, said)):
+        while len(longer) > len(shorter) and not longer[-1].strip():
+            longer.pop()
+    if len(said) != len(wanted):
+        raise UserError(
+            f"{hypothesis_file} has {len(said)} sentences and {reference_file} has {len(wanted)}. "
+            "Without ids in both, they meet by position, so the counts must agree."
+        )
+    return said, wanted

@@ -1,0 +1,1 @@
+"""Our fairseq tasks, models and criteria. No other package imports fairseq."""

@@ -1,0 +1,133 @@
+"""What our fairseq tasks, models and criteria have in common."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq.criterions import FairseqCriterion
+from fairseq.dataclass import FairseqDataclass
+from fairseq.logging import metrics
+from fairseq.optim import FairseqOptimizer, register_optimizer
+from fairseq.tasks import FairseqTask
+from omegaconf import MISSING
+from torch import nn
+
+from s2ut.devices import autocast
+from s2ut.models.losses import Loss
+from s2ut.models.weights import save_weights
+from s2ut.training.config import LoopConfig
+from s2ut.training.history import Validation, read_history, record
+
+Step = tuple[Any, int, dict[str, Any]]
+"""What fairseq takes from a criterion: the summed loss, what to divide it by, and a log."""
+
+
+@dataclass
+class TaskConfig(FairseqDataclass):
+    folder: str = MISSING
+    """Holds `train.json` and `dev.json`, and gets the history and the snapshots."""
+    settings: Any = None
+    """The fields of the task's `LoopConfig`."""
+    seed: int = 1
+    # Read by fairseq: draw new batches, and tell the loaders, at each epoch.
+    rebuild_batches: bool = True
+    persistent_workers: bool = False
+
+
+@dataclass
+class AdamWConfig(FairseqDataclass):
+    lr: list[float] = MISSING
+    betas: list[float] = MISSING
+    weight_decay: float = 0.0
+
+
+@register_optimizer("s2ut_adamw", dataclass=AdamWConfig)
+class FusedAdamW(FairseqOptimizer):
+    """fairseq's own Adam is a Python loop over the weights. PyTorch's is one kernel."""
+
+    def __init__(self, cfg: AdamWConfig, params: Iterable[nn.Parameter]) -> None:
+        super().__init__(cfg)
+        betas = cfg.betas[0], cfg.betas[1]
+        self._optimizer = torch.optim.AdamW(
+            params, cfg.lr[0], betas, weight_decay=cfg.weight_decay, fused=True
+        )
+
+
+def assign_optimiser(module: nn.Module, group: str) -> None:
+    """Name the optimiser, within fairseq's composite one, that moves this module's weights."""
+    for parameter in module.parameters():
+        vars(parameter)["param_group"] = group
+
+
+class Criterion(FairseqCriterion):
+    """Sums named loss terms, and logs each one's mean."""
+
+    @staticmethod
+    def combine(losses: dict[str, Loss], rows: int) -> Step:
+        total = torch.stack([loss.weight * loss.total for loss in losses.values()]).sum()
+        size = next((int(loss.items) for loss in losses.values() if loss.items), 1)
+        log: dict[str, Any] = {"ntokens": size, "nsentences": rows}
+        for name, loss in {"loss": Loss(total, size), **losses}.items():
+            log[name], log[f"{name}/items"] = loss.total.detach(), loss.items
+        return total, size, log
+
+    @classmethod
+    def reduce_metrics(cls, logs: list[dict[str, Any]]) -> None:
+        counts = sorted({key for log in logs for key in log if key.endswith("/items")})
+        for name in (key.removesuffix("/items") for key in counts):
+            if items := float(sum(log.get(f"{name}/items", 0) for log in logs)):
+                total = float(sum(log.get(name, 0) for log in logs))
+                metrics.log_scalar(name, total / items, items, round=4)
+
+
+class Task(FairseqTask):
+    """Runs the criterion in mixed precision, and keeps a snapshot at each validation.
+
+    Its model has `export()`, which gives the weights as inference wants them.
+    """
+
+    settings: LoopConfig
+
+    def __init__(self, cfg: TaskConfig) -> None:
+        super().__init__(cfg)
+        self.folder = Path(cfg.folder)
+        history = read_history(self.folder)
+        self.earlier_seconds = history[-1].seconds if history else 0.0
+        self.started: float | None = None
+
+    def autocast(self, model: nn.Module) -> torch.autocast:
+        return autocast(next(model.parameters()).device, self.settings.precision)
+
+    def backward(self, loss: Any, model: Any, scale: float) -> None:
+        (loss * scale).backward()
+
+    def train_step(
+        self,
+        sample: Any,
+        model: Any,
+        criterion: Any,
+        optimizer: Any,
+        update_num: int,
+        ignore_grad: bool = False,
+    ) -> Step:
+        self.started = self.started or time.monotonic()
+        model.set_num_updates(update_num)
+        with self.autocast(model):
+            loss, size, log = criterion(model, sample)
+        self.backward(loss, model, 0.0 if ignore_grad else 1.0)
+        return loss, size, log
+
+    def valid_step(self, sample: Any, model: Any, criterion: Any) -> Step:
+        with self.autocast(model):
+            return criterion(model, sample)
+
+    def post_validate(self, model: Any, stats: dict[str, Any], _meters: Any) -> None:
+        others = ("wps", "wpb", "bsz", "num_updates", "best_loss")
+        losses = {name: float(value) for name, value in stats.items() if name not in others}
+        seconds = self.earlier_seconds + time.monotonic() - (self.started or time.monotonic())
+        validation = Validation(stats["num_updates"], round(seconds, 1), losses)
+        save_weights(validation.snapshot(self.folder), model.export())
+        record(self.folder, validation, self.settings.average_of)

@@ -1,0 +1,45 @@
+"""A training's validations, and which of their snapshots go into the final weights."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from s2ut.formats.files import read_json, write_json
+
+FILE = "history.json"
+KEPT = 10
+"""Snapshots are kept of this many validations: the best or the last, as `average_of` says."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    updates: int
+    seconds: float
+    """Training time so far."""
+    losses: dict[str, float]
+    """`loss` is the weighted sum of the others."""
+
+    def snapshot(self, folder: Path) -> Path:
+        return folder / "checkpoints" / f"snapshot_{self.updates}.safetensors"
+
+
+def read_history(folder: Path) -> list[Validation]:
+    path = folder / FILE
+    return [Validation(**entry) for entry in read_json(path)] if path.exists() else []
+
+
+def _ranked(history: list[Validation], order: str) -> list[Validation]:
+    return sorted(history, key=lambda v: v.losses["loss"] if order == "best" else -v.updates)
+
+
+def record(folder: Path, validation: Validation, order: str) -> None:
+    """Add a validation whose snapshot is saved, and delete the snapshots that fall out."""
+    history = [v for v in read_history(folder) if v.updates < validation.updates] + [validation]
+    write_json(folder / FILE, history)
+    for old in _ranked(history, order)[KEPT:]:
+        old.snapshot(folder).unlink(missing_ok=True)
+
+
+def to_average(folder: Path, count: int, order: str) -> list[Validation]:
+    """Up to `count` validations. Those far behind the first choice would only drag it down."""
+    ranked = _ranked([v for v in read_history(folder) if v.snapshot(folder).exists()], order)
+    return [v for v in ranked if 3 * v.updates >= 2 * ranked[0].updates][:count]

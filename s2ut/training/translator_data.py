@@ -1,0 +1,117 @@
+"""The translator's rows as a fairseq dataset."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from fairseq.data import FairseqDataset
+from torch.nn.utils.rnn import pad_sequence
+
+from s2ut.formats.arrays import ArrayStore
+from s2ut.models.network import Batch
+from s2ut.models.symbols import Symbols
+from s2ut.text.vocabulary import PAD
+from s2ut.training.config import TrainConfig
+from s2ut.training.examples import Example, TranslatorData
+
+FRAMES_A_LETTER = 7  # to size rows that have no source speech
+
+
+def padded(rows: Sequence[Any], value: int) -> torch.Tensor:
+    """Rows of integers as one tensor, at least one column wide."""
+    batch = np.full((len(rows), max(1, *map(len, rows))), value, dtype=np.int64)
+    for index, row in enumerate(rows):
+        batch[index, : len(row)] = row
+    return torch.from_numpy(batch)
+
+
+def balanced(groups: Sequence[np.ndarray], temperature: float) -> np.ndarray:
+    """Every group's rows at least once, the smaller groups' more often. Uses numpy's seed."""
+    largest = max(map(len, groups))
+    counts = [round(largest * (len(rows) / largest) ** (1 / temperature)) for rows in groups]
+    shuffled = (np.random.permutation(rows) for rows in groups)
+    return np.concatenate([np.resize(rows, n) for rows, n in zip(shuffled, counts, strict=True)])
+
+
+class TranslatorDataset(FairseqDataset):
+    """Item `speed * rows + row` is that row at that speed. An epoch draws one speed for each."""
+
+    def __init__(
+        self, data: TranslatorData, symbols: Symbols, rate: int, config: TrainConfig, train: bool
+    ) -> None:
+        """`rate`: the feature stores' steps to a second."""
+        self.examples, self.symbols, self.config, self.train = data.examples, symbols, config, train
+        self.features = [ArrayStore(Path(folder)) for folder in data.features]
+        self.units = [ArrayStore(Path(folder)) for folder in data.units]
+
+        def size(example: Example, store: ArrayStore) -> int:
+            if example.speech:
+                return store.length(example.speech) * 100 // rate
+            return FRAMES_A_LETTER * max(len(example.source), len(example.target))
+
+        sizes = [size(example, store) for store in self.features for example in self.examples]
+        # A row longer than a batch becomes a batch of its own, where fairseq would refuse it.
+        self.sizes = np.clip(sizes, 1, config.max_tokens)
+        # The encoder reads speech, or else source text, or else nothing, and a batch is of one kind.
+        self.kinds = np.array([0 if e.speech else 1 if e.source else 2 for e in self.examples])
+        pairs = defaultdict(list)
+        for row, example in enumerate(self.examples):
+            pairs[example.pair].append(row)
+        self.pairs = [np.array(rows) for rows in pairs.values()]
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, index: int) -> tuple[Example, ArrayStore]:
+        speed, row = divmod(index, len(self.examples))
+        return self.examples[row], self.features[speed]
+
+    def num_tokens(self, index: int) -> int:
+        return int(self.sizes[index])
+
+    size = num_tokens
+
+    def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
+        return self.sizes[indices]
+
+    def ordered_indices(self) -> np.ndarray:
+        if not self.train:
+            return np.argsort(self.sizes, kind="stable")
+        rows = balanced(self.pairs, self.config.temperature)
+        indices = rows + len(self.examples) * np.random.randint(len(self.features), size=len(rows))
+        # A little noise in the lengths gives each row new neighbours at each epoch.
+        return indices[np.argsort(self.sizes[indices] * np.random.uniform(1, 1.05, len(rows)))]
+
+    def batch_by_size(self, indices: np.ndarray, **limits: Any) -> list[np.ndarray]:
+        kinds, batches = self.kinds[indices % len(self.examples)], []
+        for kind in np.unique(kinds):
+            batches += super().batch_by_size(indices[kinds == kind], **limits)
+        return batches
+
+    def _text(self, side: str, texts: list[str]) -> torch.Tensor:
+        vocabulary = self.symbols.texts.get(side)
+        return padded([vocabulary.encode(text) if vocabulary else [] for text in texts], PAD)
+
+    def collater(self, items: list[tuple[Example, ArrayStore]]) -> Batch | dict[str, Any]:
+        if not items:
+            return {}
+        examples = [example for example, _ in items]
+        speech = frames = None
+        if examples[0].speech:
+            clips = [torch.from_numpy(store[e.speech].astype(np.float32)) for e, store in items]
+            speech = pad_sequence(clips, batch_first=True)
+            frames = torch.tensor([len(clip) for clip in clips])
+        runs = [self.units[e.language][e.units] if e.units else np.zeros((0, 2)) for e in examples]
+        firsts = [self.symbols.unit_range(e.language).start for e in examples]
+        return Batch(
+            speech=speech,
+            frames=frames,
+            language=torch.tensor([e.language for e in examples]),
+            source=self._text("source", [e.source for e in examples]),
+            target=self._text("target", [e.target for e in examples]),
+            units=padded([r[:, 0] + first for r, first in zip(runs, firsts, strict=True)], PAD),
+            durations=padded([r[:, 1] for r in runs], 0),
+        )
