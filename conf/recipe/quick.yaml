@@ -6,7 +6,7 @@ defaults:
   - override /vocoder: light_small
   - override /asr: small
 train:
-  max_updates: 1500
+  max_updates: 1200
   max_tokens: 4000
   batch_size: 32
   update_freq: 1

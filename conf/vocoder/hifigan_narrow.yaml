@@ -6,6 +6,6 @@ lr: 2e-3
 lr_decay: 0.9
 lr_decay_every: 250
 warmup_updates: 50
-adversarial_from: 4000
-max_updates: 4500
+adversarial_from: 2500
+max_updates: 3000
 validate_every: 250

@@ -7,6 +7,6 @@ lr_decay_every: 200
 warmup_updates: 50
 betas: [0.9, 0.99]
 segment_frames: 40
-max_updates: 2000
+max_updates: 1400
 validate_every: 200
 average: 2

@@ -1,6 +1,7 @@
 """`s2ut`. Each command imports what it needs when it runs, so that `--help` is instant."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -106,11 +107,17 @@ def score(
     print(json.dumps(scores, indent=1) if as_json else as_text(hyp.name, scores))
 
 
-def main() -> None:
+def run_app(commands: typer.Typer, name: str) -> None:
+    # oneDNN compiles a CPU kernel for each shape, and by default keeps too few for one epoch.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
     try:
-        app(prog_name="s2ut")
+        commands(prog_name=name)
     except UserError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:  # a full disk, a folder that can't be written
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"Error: {place}{error.strerror or error}")
+
+
+def main() -> None:
+    run_app(app, "s2ut")

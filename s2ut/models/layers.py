@@ -110,13 +110,18 @@ class DurationPredictor(nn.Module):
         return self(x, real).expm1().round().clamp(1, longest).long() * real
 
 
-def stretch(x: Tensor, durations: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def round_up(count: int, multiple: int) -> int:
+    """CPU kernels are compiled for each new shape, so training pads to a few lengths."""
+    return count + -count % multiple
+
+
+def stretch(x: Tensor, durations: Tensor, multiple: int = 1) -> tuple[Tensor, Tensor, Tensor]:
     """Repeat each step for its duration.
 
     Returns the frames, which of them are real, and the step that each one came from.
     """
     ends = durations.cumsum(dim=1)
-    frames = torch.arange(int(ends.max()), device=x.device).repeat(len(x), 1)
+    frames = torch.arange(round_up(int(ends.max()), multiple), device=x.device).repeat(len(x), 1)
     steps = torch.searchsorted(ends, frames, right=True).clamp(max=x.shape[1] - 1)
     rows = torch.arange(len(x), device=x.device)[:, None] * x.shape[1]
     stretched = x.flatten(0, 1).index_select(0, (rows + steps).flatten())

@@ -1,6 +1,7 @@
 """What every translator network shares: the speech encoder, and the interface around it."""
 
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from typing import NamedTuple, TypedDict
 
 import torch
@@ -45,8 +46,7 @@ class Subsampler(nn.Module):
 
     def __init__(self, widths: list[int]) -> None:
         super().__init__()
-        pairs = zip(widths, widths[1:], strict=False)
-        self.convs = nn.ModuleList(Conv(a, 2 * b, kernel=5, stride=2) for a, b in pairs)
+        self.convs = nn.ModuleList(Conv(a, 2 * b, kernel=5, stride=2) for a, b in pairwise(widths))
 
     def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         for conv in self.convs:

@@ -19,6 +19,8 @@ from s2ut.models.symbols import Symbols
 from s2ut.models.transformer import Encoder, Memory
 from s2ut.text.vocabulary import BLANK, PAD, SPECIALS
 
+LETTER_PADDING, FRAME_PADDING = 8, 16
+
 
 def _places(durations: Tensor, steps: Tensor) -> Tensor:
     """After `stretch`: how many frames of the same step come before each frame."""
@@ -57,7 +59,7 @@ class TextToUnit(nn.Module, ABC):
     def _encode(self, states: Tensor, subwords: Tensor, tags: Tensor) -> tuple[Memory, Tensor]:
         """The encoded letters and their indices. EOS is a letter too: it holds the last pause."""
         counts = lengths_of(self.spelling)[subwords]
-        x, real, steps = stretch(self.state(states), counts)
+        x, real, steps = stretch(self.state(states), counts, LETTER_PADDING)
         places = _places(counts, steps) * real
         letters = self.spelling[subwords.gather(1, steps), places].masked_fill(~real, PAD)
         x = x + self.embed(letters) * self.embed.embedding_dim**0.5
@@ -67,7 +69,7 @@ class TextToUnit(nn.Module, ABC):
 
     def _decode(self, letters: Memory, durations: Tensor) -> tuple[Tensor, Tensor]:
         """Logits of the units at each frame, and which frames are real."""
-        x, real, steps = stretch(self.bridge(letters.states), durations)
+        x, real, steps = stretch(self.bridge(letters.states), durations, FRAME_PADDING)
         since = _places(durations, steps)
         until = durations.gather(1, steps) - 1 - since
         x = x + self.since_start(since.clamp(0, self.PLACES - 1))
@@ -119,7 +121,7 @@ class ByDurations(TextToUnit):
         self, states: Tensor, subwords: Tensor, tags: Tensor, units: Tensor, durations: Tensor
     ) -> dict[str, Loss]:
         letters, indices = self._encode(states, subwords, tags)
-        repeated, real, _ = stretch(units, durations)
+        repeated, real, _ = stretch(units, durations, FRAME_PADDING)
         frames, weight = repeated.masked_fill(~real, PAD), self.config.unit_weight
         alignment, lengths = self.aligner(indices, frames)
         logits, _ = self._decode(letters, lengths)

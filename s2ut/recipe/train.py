@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -63,9 +62,7 @@ class TranslatorPlan:
                     f"The {split} split of {pair} has no rows left that this model can use"
                 )
         if partial := sum(not (e.speech and e.units) for e in examples):
-            say(
-                f"  {partial} {split} rows lack a recording, and train only the parts that they can"
-            )
+            say(f"  {partial} {split} rows lack a recording, and train the parts that they can")
         return examples
 
     def _learn_vocabularies(self) -> Path:
@@ -102,10 +99,9 @@ class TranslatorPlan:
         if self.donor:
             copy_parts(self.donor.network(), network, self.settings.train.init_parts)
 
-    @cached_property
-    def features(self) -> dict[str, list[Path]]:
+    def extract_features(self) -> None:
         speeds = {"train": sorted(set(self.settings.train.speeds)), "dev": [1.0]}
-        return {
+        self.features = {
             split: [features(self.workspace, split, clips, self.spec, s) for s in speeds[split]]
             for split, clips in self.clips.items()
         }

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from fairseq.data import FairseqDataset
 from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.formats.arrays import ArrayStore
+from s2ut.models.layers import round_up
 from s2ut.models.network import Batch
 from s2ut.models.symbols import Symbols
 from s2ut.text.vocabulary import PAD
@@ -21,8 +23,8 @@ FRAMES_A_LETTER = 7  # to size rows that have no source speech
 
 
 def padded(rows: Sequence[Any], value: int) -> torch.Tensor:
-    """Rows of integers as one tensor, at least one column wide."""
-    batch = np.full((len(rows), max(1, *map(len, rows))), value, dtype=np.int64)
+    """Rows of integers as one tensor."""
+    batch = np.full((len(rows), round_up(max(1, *map(len, rows)), 4)), value, dtype=np.int64)
     for index, row in enumerate(rows):
         batch[index, : len(row)] = row
     return torch.from_numpy(batch)
@@ -103,6 +105,7 @@ class TranslatorDataset(FairseqDataset):
         if examples[0].speech:
             clips = [torch.from_numpy(store[e.speech].astype(np.float32)) for e, store in items]
             speech = pad_sequence(clips, batch_first=True)
+            speech = F.pad(speech, (0, 0, 0, round_up(speech.shape[1], 16) - speech.shape[1]))
             frames = torch.tensor([len(clip) for clip in clips])
         runs = [self.units[e.language][e.units] if e.units else np.zeros((0, 2)) for e in examples]
         firsts = [self.symbols.unit_range(e.language).start for e in examples]

@@ -32,10 +32,12 @@ class Codebook:
     def fingerprint(self) -> str:
         return digest(self.centroids.tobytes())
 
+    def origin(self) -> dict[str, str]:
+        return {"encoder": self.encoder, "identity": self.identity, "layer": str(self.layer)}
+
     def save(self, path: Path) -> None:
-        metadata = {"encoder": self.encoder, "identity": self.identity, "layer": str(self.layer)}
         with replacing(path) as temporary:
-            temporary.write_bytes(save({"centroids": self.centroids}, metadata))
+            temporary.write_bytes(save({"centroids": self.centroids}, self.origin()))
 
     @classmethod
     def load(cls, path: Path) -> Self:

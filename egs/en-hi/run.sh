@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# Usage: egs/en-hi/run.sh corpus.root=DIR [recipe=baseline|quick|best] [any.setting=value]...
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/../../tools/env.sh"
+exec s2ut run pair=en-hi "$@"

@@ -1,0 +1,56 @@
+"""The command line of tools/bench.sh."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from s2ut.cli.main import run_app
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+Work = Annotated[Path, typer.Option(help="Where to work. Finished steps there are kept.")]
+Json = Annotated[Path | None, typer.Option("--json", help="Also write the results here.")]
+Overrides = Annotated[list[str] | None, typer.Argument(help="Settings, as for s2ut run.")]
+
+
+def _show(results: dict[str, Any], path: Path | None) -> None:
+    text = json.dumps(results, indent=1)
+    print(text)
+    if path:
+        path.write_text(text + "\n")
+
+
+@app.command()
+def quality(
+    overrides: Overrides = None,
+    seeds: int = 3,
+    search: Annotated[bool, typer.Option(help="Tune stock's settings again first.")] = False,
+    work: Work = Path("exp/bench-quality"),
+    json_file: Json = None,
+) -> None:
+    """ASR-BLEU against training time on the demo's corpus, beside stock fairseq's S2UT."""
+    from tools.bench.quality import measure
+
+    _show(measure(work.absolute(), seeds, search, overrides or []), json_file)
+
+
+@app.command()
+def digits(
+    data: Annotated[
+        Path, typer.Option(envvar="S2UT_TEST_DATA", help="Holds fsdd_en and gcompris_voices.")
+    ],
+    overrides: Overrides = None,
+    case: Annotated[list[str] | None, typer.Option(help="Only these cases.")] = None,
+    work: Work = Path("exp/bench-digits"),
+    json_file: Json = None,
+) -> None:
+    """How often recipe=quick says the right digit, on real speech."""
+    from tools.bench.digits import CASES, measure
+
+    _show(measure(data, work.absolute(), case or list(CASES), overrides or []), json_file)
+
+
+if __name__ == "__main__":
+    run_app(app, "tools/bench.sh")
