@@ -2,6 +2,8 @@
 # smaller than its, and the dropout higher, for a sixth of its data.
 defaults:
   - two_pass_fields
-subsampler_channels: 512
+normalisation: soft
+subsampler: planar
+subsampler_channels: 128
 encoder: {conv_kernel: 15, dropout: 0.15, inner_dropout: 0.1}
 decoder: {layers: 4, heads: 4, dropout: 0.2, inner_dropout: 0.1}

@@ -1,7 +1,9 @@
 # The two-pass model, small enough for a CPU.
 defaults:
   - two_pass_fields
-subsampler_channels: 256
+normalisation: soft
+subsampler: planar
+subsampler_channels: 32
 encoder: {layers: 4, width: 128, ffn: 512, conv_kernel: 15, inner_dropout: 0.0}
 decoder: {layers: 2, width: 128, ffn: 512, heads: 4, inner_dropout: 0.0}
 letter_encoder: {layers: 1, width: 128, ffn: 256, heads: 2, inner_dropout: 0.0}

@@ -17,6 +17,7 @@ train:
   validate_every: 100
   patience: 0
   average_of: last
-  specaugment: {frequency_masks: 2, frequency_width: 15, time_masks: 2, time_width: 15, time_share: 0.15}
+  specaugment: {frequency_width: 8, time_masks: 2, time_width: 10, time_share: 0.1}
+  perturb: {tempo: 0.3, warp: 1.0, colour: 0.5, noise: 1.0}
 translate:
   beam: 5

@@ -10,6 +10,6 @@ class SearchConfig:
     """A hypothesis scores its log-probability over its length to this power."""
     max_len_a: float = 1.0
     max_len_b: int = 200
-    """At most `a * source frames + b` units, or a quarter as many subwords. Reaching it is noted."""
+    """At most `a * source frames + b` units, or a quarter as many subwords, then a note."""
     batch_seconds: float = 120.0
     """Source speech to a batch. It changes speed and memory, not results."""

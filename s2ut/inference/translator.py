@@ -22,7 +22,6 @@ from s2ut.inference.search import beam_search
 from s2ut.inference.speaker import Speaker
 from s2ut.models.network import Spoken
 from s2ut.models.registry import from_fields
-from s2ut.pretrained.frontend import Frontend
 
 Audio = str | os.PathLike[str] | np.ndarray | torch.Tensor | tuple[Any, float]
 """A file, samples (with `rate=`), or a pair of samples and their rate."""
@@ -77,7 +76,7 @@ class Translator:
     def __init__(self, model: ModelFolder, search: SearchConfig, device: torch.device) -> None:
         self.search, self.device, self.languages = search, device, model.languages
         self.longest_seconds: float = model.manifest["longest_seconds"]
-        self._frontend = Frontend(model.blueprint().pretrained)
+        self._frontend = model.blueprint().frontend()
         self._network = for_inference(model.network(), device)
         self._speakers = [Speaker(model.vocoder(language), device) for language in self.languages]
 

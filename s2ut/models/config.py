@@ -44,6 +44,10 @@ class TranslatorConfig:
     kind: str = "???"
     encoder: EncoderConfig = field(default_factory=EncoderConfig)
     decoder: StackConfig = field(default_factory=lambda: StackConfig(layers=6, heads=8))
+    normalisation: str = "cmvn"
+    """Of the filterbanks, over each utterance: `cmvn`, or `soft`, which suits short ones."""
+    subsampler: str = "gated"
+    """`gated` convolves over time, and `planar` over time and frequency."""
     subsampler_channels: int = 1024
     pretrained: PretrainedConfig = field(default_factory=PretrainedConfig)
     label_smoothing: float = 0.2

@@ -1,7 +1,6 @@
 """What every translator network shares: the speech encoder, and the interface around it."""
 
 from abc import ABC, abstractmethod
-from itertools import pairwise
 from typing import NamedTuple, TypedDict
 
 import torch
@@ -11,8 +10,8 @@ from torch import Tensor, nn
 from s2ut.audio.filterbank import BINS
 from s2ut.errors import UserError
 from s2ut.models.config import TranslatorConfig
-from s2ut.models.layers import Conv, real_steps, zero_padding
 from s2ut.models.losses import Loss
+from s2ut.models.subsamplers import GatedSubsampler, PlanarSubsampler
 from s2ut.models.symbols import Symbols
 from s2ut.models.transformer import Decoder, Encoder, Memory
 from s2ut.pretrained.speech_encoders import HubEncoder
@@ -41,20 +40,6 @@ class Spoken(NamedTuple):
     text: str = ""
 
 
-class Subsampler(nn.Module):
-    """Gated convolutions that each halve the frame rate."""
-
-    def __init__(self, widths: list[int]) -> None:
-        super().__init__()
-        self.convs = nn.ModuleList(Conv(a, 2 * b, kernel=5, stride=2) for a, b in pairwise(widths))
-
-    def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        for conv in self.convs:
-            x = F.glu(conv(zero_padding(x, real_steps(lengths, x.shape[1]))))
-            lengths = (lengths + 1) // 2
-        return x, real_steps(lengths, x.shape[1])
-
-
 def tap(layer: int | None, share: float, layers: int, setting: str) -> int:
     """The layer that a setting names, or else the one at `share` of the depth."""
     if layer is None:
@@ -78,16 +63,20 @@ class Network(nn.Module, ABC):
         self.symbols, self.pretrained = symbols, pretrained
         self.width = config.encoder.width
         # Filterbanks come at 100 frames a second and hub encoders at 50. Both end at 25.
-        inputs = [pretrained.width] if pretrained else [BINS, config.subsampler_channels // 2]
-        self.subsampler = Subsampler([*inputs, self.width])
+        self.subsampler: nn.Module
+        if pretrained:
+            self.subsampler = GatedSubsampler([pretrained.width, self.width])
+        elif config.subsampler == "planar":
+            self.subsampler = PlanarSubsampler(config.subsampler_channels, self.width)
+        else:
+            self.subsampler = GatedSubsampler([BINS, config.subsampler_channels // 2, self.width])
         self.encoder = Encoder(config.encoder)
 
     def encode(self, speech: Tensor, frames: Tensor) -> tuple[Memory, list[Tensor]]:
         if self.pretrained is not None:
             speech, frames = self.pretrained(speech, frames)
             speech = F.layer_norm(speech, speech.shape[-1:])
-        x, real = self.subsampler(speech, frames)
-        return self.encoder(x * self.width**0.5, real)
+        return self.encoder(*self.subsampler(speech, frames))
 
     @abstractmethod
     def losses(self, batch: Batch) -> dict[str, Loss]:

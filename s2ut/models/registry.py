@@ -13,6 +13,7 @@ from s2ut.models.network import Network
 from s2ut.models.s2ut import S2UT
 from s2ut.models.symbols import Symbols, Target
 from s2ut.models.two_pass import TwoPass
+from s2ut.pretrained.frontend import Frontend
 from s2ut.pretrained.speech_encoders import EncoderSpec, build_encoder
 
 C = TypeVar("C")
@@ -39,6 +40,9 @@ class Blueprint:
         config = from_fields(TRANSLATORS[fields["config"]["kind"]], fields["config"])
         targets = [Target(**target) for target in fields["targets"]]
         return cls(config, targets, fields["pretrained"] and EncoderSpec(**fields["pretrained"]))
+
+    def frontend(self) -> Frontend:
+        return Frontend(self.pretrained, self.config.normalisation)
 
     def build(self, vocabularies: Path) -> Network:
         """With random weights."""

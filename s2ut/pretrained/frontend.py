@@ -13,7 +13,9 @@ STEPS_A_SECOND = {"whisper": 100, "wav2vec2-bert": 50}
 
 
 class Frontend:
-    def __init__(self, spec: EncoderSpec | None) -> None:
+    def __init__(self, spec: EncoderSpec | None, normalisation: str = "cmvn") -> None:
+        """`normalisation` is that of the filterbanks, which serve when there is no `spec`."""
+        self.normalisation = normalisation
         self.extractor, self.family, self.rate = None, "", 100
         if spec is not None:
             kind = spec.preprocessor["feature_extractor_type"]
@@ -25,7 +27,7 @@ class Frontend:
         """(steps, features), at `rate` steps a second."""
         samples = at_least(samples, SHORTEST)
         if self.extractor is None:
-            return filterbank(samples)
+            return filterbank(samples, self.normalisation)
         features = self.extractor(
             samples, sampling_rate=RATE, padding="longest", truncation=False, return_tensors="np"
         )[self.extractor.model_input_names[0]][0]

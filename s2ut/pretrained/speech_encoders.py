@@ -22,7 +22,7 @@ class EncoderSpec:
 
 
 class HubEncoder(nn.Module, ABC):
-    """(batch, steps, features) and lengths -> (batch, frames, width) at 50 a second, and lengths."""
+    """(batch, steps, features) and lengths -> (batch, frames, width), 50 a second, and lengths."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -104,7 +104,7 @@ def describe_encoder(name: str, layers: int | None, setting: str) -> EncoderSpec
         if FAMILIES[config.model_type] is WaveformEncoder and not library.utils.cached_file(
             name, "preprocessor_config.json", _raise_exceptions_for_missing_entries=False
         ):
-            # A model saved on its own: the family's large models normalise, and the base ones don't.
+            # A model saved on its own: the family's large models normalise, the base ones don't.
             extractor = library.Wav2Vec2FeatureExtractor(
                 do_normalize=config.feat_extract_norm == "layer"
             )

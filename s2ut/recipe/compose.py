@@ -91,13 +91,13 @@ def load_settings(words: Sequence[str]) -> Settings:
         store.store(f"{kind}_fields", config, group="model")
     overrides = dict(_override(word, groups) for word in words)
     with initialize_config_module(CONF, version_base="1.3"):
-        chosen = compose("config", [o for name, o in overrides.items() if name in groups])
+        chosen = compose("run", [o for name, o in overrides.items() if name in groups])
         known = [*groups, *_names(OmegaConf.to_container(chosen))]  # type: ignore[arg-type]
         for name in overrides:
             _refuse_unknown(name, known, chosen.model.kind)
         try:
             words = [o if name in groups else f"++{o}" for name, o in overrides.items()]
-            settings = OmegaConf.to_object(compose("config", words))
+            settings = OmegaConf.to_object(compose("run", words))
         except (HydraException, OmegaConfBaseException) as error:
             reasons = (str(e).split("\n")[0] for e in (error, error.__cause__) if e)
             culprit = getattr(error, "override", None)

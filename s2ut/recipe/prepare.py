@@ -16,9 +16,8 @@ from s2ut.corpora.rows import SPLITS, Clip, Corpus, Utterance
 from s2ut.errors import UserError, refuse
 from s2ut.formats.arrays import fill_store
 from s2ut.formats.files import fingerprint, read_json, replacing, write_json, write_text
-from s2ut.pretrained.frontend import Frontend
+from s2ut.models.registry import Blueprint
 from s2ut.pretrained.hub import identity
-from s2ut.pretrained.speech_encoders import EncoderSpec
 from s2ut.pretrained.synthesis import load_voice
 from s2ut.progress import say, track
 from s2ut.recipe.config import Settings
@@ -126,12 +125,12 @@ def prepare_corpus(workspace: Workspace, settings: Settings, pair: Pair) -> Corp
 
 
 def features(
-    workspace: Workspace, split: str, clips: dict[str, Clip], spec: EncoderSpec | None, speed: float
+    workspace: Workspace, split: str, clips: dict[str, Clip], blueprint: Blueprint, speed: float
 ) -> Path:
     """A store of what the encoder reads for each clip, played at `speed`."""
 
     def make(folder: Path) -> None:
-        frontend = Frontend(spec)
+        frontend = blueprint.frontend()
 
         def compute(digest: str) -> np.ndarray:
             samples = trim(audio.read(Path(clips[digest].path)))
@@ -140,4 +139,6 @@ def features(
         fill_store(folder, list(clips), lambda keys: map_threads(compute, keys), "features")
 
     title = f"features of {split}" + (f" at speed {speed}" if speed != 1 else "")
-    return workspace.stage("prepare", title, [list(clips), spec and spec.preprocessor], make)
+    spec = blueprint.pretrained
+    kind = spec.preprocessor if spec else blueprint.config.normalisation
+    return workspace.stage("prepare", title, [list(clips), kind], make)

@@ -62,7 +62,7 @@ class TranslatorPlan:
                     f"The {split} split of {pair} has no rows left that this model can use"
                 )
         if partial := sum(not (e.speech and e.units) for e in examples):
-            say(f"  {partial} {split} rows lack a recording, and train the parts that they can")
+            say(f"  {partial} {split} rows lack a recording, and train what they can")
         return examples
 
     def _learn_vocabularies(self) -> Path:
@@ -73,9 +73,7 @@ class TranslatorPlan:
         }
         for side, column in (("source", "src_text"), ("target", "tgt_text")):
             if not texts[side]:
-                say(
-                    f"  There is no {column}, so the auxiliary tasks on {side} text are switched off"
-                )
+                say(f"  There is no {column}, so the auxiliary tasks on it are switched off")
 
         def make(folder: Path) -> None:
             for side in filter(texts.__getitem__, texts):
@@ -101,8 +99,9 @@ class TranslatorPlan:
 
     def extract_features(self) -> None:
         speeds = {"train": sorted(set(self.settings.train.speeds)), "dev": [1.0]}
+        blueprint = self.blueprint([])
         self.features = {
-            split: [features(self.workspace, split, clips, self.spec, s) for s in speeds[split]]
+            split: [features(self.workspace, split, clips, blueprint, s) for s in speeds[split]]
             for split, clips in self.clips.items()
         }
 

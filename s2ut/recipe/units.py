@@ -49,7 +49,7 @@ def given_codebook(settings: Settings, language: str) -> Codebook | None:
     if own and borrowed and own.fingerprint != borrowed.fingerprint:
         raise UserError(
             f"vocoder.model={settings.vocoder.model} was trained on the codebook "
-            f"{borrowed.fingerprint}, but units.codebook is {own.fingerprint}. Leave the latter out."
+            f"{borrowed.fingerprint}, but units.codebook is {own.fingerprint}. Leave that out."
         )
     return borrowed or own
 

@@ -17,6 +17,8 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "precision": ("auto", "bf16", "fp32"),
     "average_of": ("best", "last"),
     "average": tuple(range(1, KEPT + 1)),
+    "normalisation": ("cmvn", "soft"),
+    "subsampler": ("gated", "planar"),
     "unit_stage": ("durations", "ctc"),
     "discriminator_channels": (64, 128, 256, 512, 1024),
 }
@@ -25,6 +27,7 @@ MAY_BE_ZERO = (
     *SHARES,
     *("seed", "_weight", "weight_decay", "warmup_updates", "freeze_updates", "clip_norm"),
     *("patience", "workers", "adversarial_from", "conv_kernel", "_masks", "_subwords"),
+    *("perturb.tempo", "perturb.warp", "perturb.colour", "perturb.noise"),
     *("length_penalty", "max_len_a", "max_len_b", "frequency_width", "time_width"),
 )
 

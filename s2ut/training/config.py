@@ -58,6 +58,20 @@ class SpecAugmentConfig:
 
 
 @dataclass
+class PerturbConfig:
+    """Random changes to the filterbanks that imitate other speakers and rooms. 0 is off."""
+
+    tempo: float = 0.0
+    """Each clip lasts between exp(-tempo) and exp(tempo) times as long."""
+    warp: float = 0.0
+    """The typical shift of its formants, in mel bins."""
+    colour: float = 0.0
+    """The typical change of its spectrum by another microphone, in the natural log of power."""
+    noise: float = 0.0
+    """The share of clips that get background noise, 17 to 60 dB below their peak."""
+
+
+@dataclass
 class TrainConfig(LoopConfig):
     """The translator's training: Adam, a linear warm-up, then inverse square root decay."""
 
@@ -70,6 +84,7 @@ class TrainConfig(LoopConfig):
     max_seconds: float = 60.0
     """Training rows with longer speech are skipped, and named in `prepare/skipped-train.tsv`."""
     specaugment: SpecAugmentConfig = field(default_factory=SpecAugmentConfig)
+    perturb: PerturbConfig = field(default_factory=PerturbConfig)
     speeds: list[float] = field(default_factory=lambda: [1.0])
     """Speed perturbation: each pass plays each source at one of these, such as [0.9,1.0,1.1]."""
     temperature: float = 5.0

@@ -16,13 +16,12 @@ from s2ut.models.losses import Loss
 from s2ut.models.network import Batch, Network
 from s2ut.models.registry import Blueprint, copy_parts, from_fields
 from s2ut.models.symbols import Symbols
-from s2ut.pretrained.frontend import Frontend
 from s2ut.pretrained.speech_encoders import load_encoder
+from s2ut.training.augment import perturb, specaugment
 from s2ut.training.base import Criterion, Step, Task, TaskConfig, assign_optimiser
 from s2ut.training.config import TrainConfig
 from s2ut.training.examples import BLUEPRINT, TranslatorData
 from s2ut.training.launch import Job, launch
-from s2ut.training.specaugment import specaugment
 from s2ut.training.translator_data import TranslatorDataset
 
 NAME = "s2ut_translator"
@@ -42,7 +41,7 @@ class TranslatorTask(Task):
     def load_dataset(self, split: str, **_: Any) -> None:
         data = TranslatorData.load(self.folder / f"{split}.json")
         symbols = Symbols.load(self.blueprint.targets, self.folder)
-        rate = Frontend(self.blueprint.pretrained).rate
+        rate = self.blueprint.frontend().rate
         self.datasets[split] = TranslatorDataset(
             data, symbols, rate, self.settings, train=split == "train"
         )
@@ -92,7 +91,9 @@ class TranslatorCriterion(Criterion):
         speech, frames = batch["speech"], batch["frames"]
         filterbanks = self.task.blueprint.pretrained is None
         if self.training and filterbanks and speech is not None and frames is not None:
-            batch = {**batch, "speech": specaugment(speech, frames, self.task.settings.specaugment)}
+            speech, frames = perturb(speech, frames, self.task.settings.perturb)
+            speech = specaugment(speech, frames, self.task.settings.specaugment)
+            batch = {**batch, "speech": speech, "frames": frames}
         return self.combine(model(batch), len(batch["language"]))
 
 

@@ -57,7 +57,7 @@ class TranslatorDataset(FairseqDataset):
         sizes = [size(example, store) for store in self.features for example in self.examples]
         # A row longer than a batch becomes a batch of its own, where fairseq would refuse it.
         self.sizes = np.clip(sizes, 1, config.max_tokens)
-        # The encoder reads speech, or else source text, or else nothing, and a batch is of one kind.
+        # The encoder reads speech, source text or nothing, and a batch is of one kind.
         self.kinds = np.array([0 if e.speech else 1 if e.source else 2 for e in self.examples])
         pairs = defaultdict(list)
         for row, example in enumerate(self.examples):

@@ -18,6 +18,7 @@ from s2ut.formats.tables import write_table
 from s2ut.recipe.compose import load_settings
 from s2ut.recipe.run import run
 
+SPEAKERS = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
 WORDS = {
     "en": "zero one two three four five six seven eight nine",
     "hi": "शून्य एक दो तीन चार पाँच छह सात आठ नौ",
@@ -37,8 +38,8 @@ class Case:
 CASES = {
     "hindi": Case(),
     "no_text": Case(text=False),
-    "new_speaker": Case(new_speaker="yweweler"),
     "three_languages": Case(("hi", "mr", "pa")),
+    **{f"new_speaker_{name}": Case(new_speaker=name) for name in SPEAKERS},
 }
 
 
@@ -84,10 +85,10 @@ def warped_distance(a: np.ndarray, b: np.ndarray) -> float:
 
 def accuracy(data: Path, work: Path, name: str, overrides: list[str]) -> dict[str, float]:
     """By language, the percentage of test clips that get the right digit in that language."""
-    case, root = CASES[name], work / name / "corpus"
+    case, root = CASES[name], work / "corpora" / name
     write_corpus(data, root, case)
     pairs = ",".join(f"en-{language}" for language in case.languages)
-    words = [f"pairs=[{pairs}]", f"corpus.root={root}", f"out={work / name}", "recipe=quick"]
+    words = [f"pairs=[{pairs}]", f"corpus.root={root}", f"out={work}", "recipe=quick"]
     outcome = run(load_settings([*words, "until=translate", *overrides]))
     templates = {
         (language, digit): _features(path)

@@ -33,7 +33,6 @@ class Candidate:
     warmup: int = 200
     max_tokens: int = 4000
     dropout: float = 0.1
-    bf16: bool = False
 
     def config(self) -> S2UTConfig:
         sizes = {"width": self.width, "ffn": 4 * self.width, "dropout": self.dropout}
@@ -158,7 +157,6 @@ def train(run: Run, folder: Path, candidate: Candidate, seed: int, seconds: floa
         *(f"--save-dir={folder}", f"--save-interval-updates={SAVE_EVERY}"),
         *("--no-epoch-checkpoints", "--save-interval=1000000", "--no-save-optimizer-state"),
         *("--disable-validation", "--num-workers=0", "--log-format=simple"),
-        *["--bf16"] * candidate.bf16,
     ]
     with (folder / "train.log").open("w") as log:
         subprocess.run(command, stdout=log, stderr=log, check=True)

@@ -1,0 +1,106 @@
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+from helpers import command, copy_corpus, rows_of, run_tiny, tiny_words
+from s2ut.corpora import grammar
+from s2ut.corpora.demo import VOICES
+from s2ut.errors import UserError
+from s2ut.text.languages import Pair
+
+PAIR = Pair("hi", "en")
+
+
+def test_every_bad_row_is_listed_at_once_before_any_slow_work(corpus, hubert, tmp_path):
+    (tmp_path / "text.wav").write_text("not audio")
+    soundfile.write(tmp_path / "empty.wav", np.zeros(0), 16000)
+    soundfile.write(tmp_path / "nan.wav", np.full(900, np.nan), 16000, subtype="FLOAT")
+    faults = {
+        ("train", 0): ({"src_audio": "gone.wav"}, "gone.wav: no such file"),
+        ("train", 2): ({"tgt_audio": "../text.wav"}, "can't be read as WAV"),
+        ("train", 3): ({"src_audio": "../empty.wav"}, "holds no audio"),
+        ("train", 4): ({"id": rows_of(corpus / "train.tsv")[1]["id"]}, "already used at"),
+        ("dev", 1): ({"src_audio": "../nan.wav"}, "not numbers"),
+        ("test", 0): ({"src_audio": ""}, "src_audio is empty"),
+        ("test", 6): ({"tgt_text": ""}, "tgt_text is empty"),
+    }
+    root = copy_corpus(corpus, tmp_path / "c", lambda s, i, row: row | faults.get((s, i), [{}])[0])
+    result = command("run", *tiny_words(root, hubert, tmp_path / "out"))
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert "has 7 problems" in result.stderr
+    for (split, index), (_, message) in faults.items():
+        place = f"  {root}/{split}.tsv:{index + 2}: "
+        [line] = [line for line in result.stderr.splitlines() if line.startswith(place)]
+        assert message in line
+    assert not list((tmp_path / "out").rglob("*.bin"))
+
+
+def test_a_misspelt_column_is_not_ignored(corpus, hubert, tmp_path):
+    root = copy_corpus(corpus, tmp_path / "c")
+    table = root / "train.tsv"
+    table.write_text(table.read_text("utf-8").replace("tgt_text", "tgt_txt"), "utf-8")
+    with pytest.raises(UserError, match=r"unknown column tgt_txt\. Did you mean tgt_text"):
+        run_tiny(root, hubert, tmp_path / "out")
+
+
+def test_hours_lengths_and_overlap_are_reported(corpus, hubert, tmp_path, capsys):
+    samples, rate = soundfile.read(corpus / rows_of(corpus / "train.tsv")[4]["src_audio"])
+    soundfile.write(tmp_path / "renamed.flac", samples, rate)
+    leak = {"src_audio": str(tmp_path / "renamed.flac")}
+    root = copy_corpus(
+        corpus, tmp_path / "c", lambda s, i, r: r | leak if (s, i) == ("test", 1) else r
+    )
+    run_tiny(root, hubert, tmp_path / "out", "until=prepare")
+    said = capsys.readouterr().err
+    assert "train: 12 rows; source 0.01 hours (" in said and "test: 7 rows" in said
+    assert f"both train and test, such as {root}/test.tsv:3 = {root}/train.tsv:6" in said
+
+
+def as_folders(corpus, root, splits, sides):
+    for split in splits:
+        for row in rows_of(corpus / f"{split or 'train'}.tsv"):
+            for side, column, suffix in zip(sides, ("src", "tgt"), (".flac", ".WAV"), strict=True):
+                path = root / split / side / f"{row['id']}{suffix}"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                soundfile.write(path, *soundfile.read(corpus / row[f"{column}_audio"]))
+                path.with_suffix(".txt").write_text(row[f"{column}_text"] + "\n", "utf-8")
+    return root
+
+
+def test_paired_folders_give_what_the_tables_give(finished, corpus, hubert, tmp_path):
+    root = as_folders(corpus, tmp_path / "c", ("train", "dev", "test"), ("hi", "en"))
+    prepared = run_tiny(root, hubert, tmp_path / "out", "until=prepare")
+    assert prepared.plan.examples == finished.plan.examples
+
+    lonely = next((root / "dev/en").glob("*.WAV"))
+    lonely.rename(lonely.with_name("other.wav"))
+    with pytest.raises(UserError, match=r"(?s)2 problems.*nothing in .*/en has.*other\.wav"):
+        run_tiny(root, hubert, tmp_path / "out", "until=prepare")
+
+
+def test_two_bare_folders_have_dev_and_test_held_out(corpus, hubert, tmp_path):
+    root = as_folders(corpus, tmp_path / "c", ("",), ("source", "target"))
+    splits = run_tiny(root, hubert, tmp_path / "out", "until=prepare").corpora[PAIR]
+    assert {split: len(rows) for split, rows in splits.items()} == {
+        "train": 10,
+        "dev": 1,
+        "test": 1,
+    }
+
+
+def test_a_changed_recording_is_noticed(corpus, hubert, tmp_path):
+    root = shutil.copytree(corpus, tmp_path / "c")
+    before = run_tiny(root, hubert, tmp_path / "out", "until=prepare").plan.features
+    path = root / rows_of(root / "train.tsv")[0]["src_audio"]
+    soundfile.write(path, soundfile.read(path)[0][::-1], 16000)
+    after = run_tiny(root, hubert, tmp_path / "out", "until=prepare").plan.features
+    assert after["train"] != before["train"] and after["dev"] == before["dev"]
+
+
+def test_the_demo_tests_on_new_sentences_and_voices(corpus):
+    rows = {split: rows_of(corpus / f"{split}.tsv") for split in VOICES}
+    for part in (lambda row: row["tgt_text"], lambda row: row["id"].split("-")[1]):
+        assert not set(map(part, rows["train"])) & set(map(part, rows["test"] + rows["dev"]))
+    assert all(len(set(side)) == 740 for side in zip(*grammar.sentences(740), strict=True))

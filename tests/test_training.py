@@ -1,0 +1,174 @@
+import json
+import logging
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+import torch
+from fairseq import tasks
+from fairseq.trainer import Trainer
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from helpers import run_tiny
+from s2ut.errors import UserError
+from s2ut.formats.files import read_json
+from s2ut.models.config import GeneratorConfig
+from s2ut.training import launch, vocoder
+from s2ut.training.augment import perturb, specaugment
+from s2ut.training.config import PerturbConfig, SpecAugmentConfig, TrainConfig, VocoderConfig
+from s2ut.training.history import read_history
+from s2ut.training.translator_data import balanced
+
+
+def training_folder(out, stage="train"):
+    [folder] = {path.parent for path in (out / stage).glob("*/history.json")}
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("still", "moving"), [("default", "discriminators"), ("discriminators", "default")]
+)
+def test_each_optimiser_moves_only_its_own_weights(finished, tmp_path, still, moving):
+    for name in ("train.json", "dev.json"):
+        shutil.copy(training_folder(finished.folder, "vocoder") / name, tmp_path)
+    config = VocoderConfig(
+        generator=GeneratorConfig(channels=32), discriminator_channels=64, batch_size=2
+    )
+    schedule = {"_name": "fixed", "force_anneal": None}
+    rates = {still: 0.0, moving: 1e-3}
+    job = launch.Job(vocoder.NAME, "", {"clusters": 12}, rates, schedule, {"batch_size": 2})
+    cfg = launch.fairseq_config(job, tmp_path, config, seed=1)
+    with launch._own_state([]):
+        task = tasks.setup_task(cfg.task)
+        task.load_dataset("train")
+        model, criterion = task.build_model(cfg.model), task.build_criterion(cfg.criterion)
+        trainer, dataset = Trainer(cfg, task, model, criterion), task.dataset("train")
+        batch = dataset.collater([dataset[0], dataset[1]])
+        parts = {"default": model.vocoder, "discriminators": model.discriminators}
+        before = {name: [p.clone() for p in part.parameters()] for name, part in parts.items()}
+        trainer.train_step([batch])
+    same = {n: list(map(torch.equal, before[n], part.parameters())) for n, part in parts.items()}
+    assert all(same[still]) and not any(same[moving])
+
+    # And each side's gradient comes from its own loss alone.
+    model.zero_grad()
+    losses, _, _ = criterion(model, batch)
+    wanted = [
+        torch.autograd.grad(loss, list(part.parameters()), retain_graph=True)
+        for loss, part in zip(losses, parts.values(), strict=True)
+    ]
+    task.backward(losses, model, 1.0)
+    for gradients, part in zip(wanted, parts.values(), strict=True):
+        torch.testing.assert_close([p.grad for p in part.parameters()], list(gradients))
+
+
+def test_more_updates_go_on_to_the_weights_of_an_unbroken_run(corpus, hubert, tmp_path, capsys):
+    gan = ["vocoder=hifigan_narrow", "vocoder.adversarial_from=1", "vocoder.segment_frames=8"]
+    longer = ["train.max_updates=10", "vocoder.max_updates=3"]
+    run_tiny(corpus, hubert, tmp_path / "broken", *gan)
+    run_tiny(corpus, hubert, tmp_path / "broken", *gan, *longer)
+    said = capsys.readouterr().err
+    assert "going on from update 4" in said and "going on from update 2" in said
+    run_tiny(corpus, hubert, tmp_path / "whole", *gan, *longer)
+    for name in ("translator.safetensors", "en/vocoder.safetensors"):
+        broken, whole = (load_file(tmp_path / run / "model" / name) for run in ("broken", "whole"))
+        torch.testing.assert_close(broken, whole, atol=0, rtol=0)
+
+
+def test_fewer_updates_start_again_and_keep_the_longer_training(corpus, hubert, tmp_path):
+    run_tiny(corpus, hubert, tmp_path)
+    run_tiny(corpus, hubert, tmp_path, "train.max_updates=2")
+    folders = [path.parent for path in (tmp_path / "train").glob("*/history.json")]
+    assert sorted(read_history(folder)[-1].updates for folder in folders) == [2, 4]
+
+
+def test_checkpoints_averaging_and_tensorboard(corpus, hubert, tmp_path):
+    words = ["model=s2ut_small", "train.max_updates=8", "train.average=2", "train.average_of=best"]
+    run_tiny(corpus, hubert, tmp_path, *words)
+    folder = training_folder(tmp_path)
+    assert {"checkpoint_best.pt", "checkpoint_last.pt"} <= {p.name for p in folder.glob("*/*.pt")}
+    best = sorted(read_history(folder), key=lambda v: v.losses["loss"])[:2]
+    first, second = (load_file(validation.snapshot(folder)) for validation in best)
+    mean = {name: (first[name] + second[name]) / 2 for name in first}
+    torch.testing.assert_close(load_file(tmp_path / "model/translator.safetensors"), mean)
+    for tag in ("train_inner", "dev"):
+        scalars = EventAccumulator(str(folder / "tensorboard" / tag)).Reload().Tags()["scalars"]
+        assert {"loss", "units", "source_letter", "target_letter", "decoder_ctc"} <= set(scalars)
+
+
+def test_training_stops_early_when_the_dev_loss_stalls(corpus, hubert, tmp_path):
+    stalled = ["train.lr=1e-30", "train.warmup_updates=0", "train.patience=2"]
+    run_tiny(corpus, hubert, tmp_path, *stalled, "train.max_updates=100")
+    assert [v.updates for v in read_history(training_folder(tmp_path))] == [2, 4, 6]
+
+
+def test_a_diverging_loss_stops_with_advice(corpus, hubert, tmp_path):
+    with pytest.raises(UserError, match="diverged"):
+        run_tiny(corpus, hubert, tmp_path, "train.lr=1e30", "train.warmup_updates=0")
+
+
+def test_a_pretrained_encoder_is_frozen_and_then_trained(corpus, hubert, tmp_path):
+    words = [f"model.pretrained.name={hubert}", "model.pretrained.freeze_updates=2"]
+    run_tiny(corpus, hubert, tmp_path, *words)
+    folder, name = training_folder(tmp_path), "encoder.layers.0.attention.q_proj.weight"
+    start = load_file(hubert / "model.safetensors")[name]
+    early, late = (load_file(v.snapshot(folder)) for v in read_history(folder))
+    assert torch.equal(early[f"pretrained.model.{name}"], start)
+    assert not torch.equal(late[f"pretrained.model.{name}"], start)
+
+
+def test_every_row_is_in_a_batch_whatever_its_size(corpus, hubert, tmp_path):
+    """fairseq would drop or refuse rows over `max_tokens`, and trim batches to multiples of 8."""
+    run_tiny(corpus, hubert, tmp_path, "train.max_tokens=50", "train.max_updates=13")
+    lines = (training_folder(tmp_path) / "train.log").read_text().splitlines()
+    epoch = json.loads(next(line for line in lines if "| train |" in line).split(" | ")[2])
+    assert (epoch["train_num_updates"], epoch["train_bsz"]) == ("12", "1")
+
+
+def test_specaugment_masks_within_its_limits():
+    config, frames = SpecAugmentConfig(time_width=30, time_share=0.5), torch.tensor([100, 20] * 50)
+    masked = specaugment(torch.ones(100, 100, 80), frames, config) == 0
+    times, bands = masked.all(dim=2), masked.all(dim=1)
+    assert 20 < times[::2].sum(1).max() < 30 and 5 < times[1::2].sum(1).max() < 10
+    assert not times[1::2, 20:].any() and 20 < bands.sum(1).max() < 27
+
+
+def test_perturbing_moves_a_sound_a_little_in_time_and_frequency():
+    speech, frames = torch.full((200, 64, 80), -2.0), torch.full((200,), 60)
+    speech[:, 28:32, 39:42] = 3
+    assert perturb(speech, frames, PerturbConfig())[0] is speech
+    changed, lengths = perturb(speech, frames, PerturbConfig(0.3, 1.0, 0.5, 1.0))
+    assert 44 <= lengths.min() < lengths.max() <= min(81, changed.shape[1])
+    peaks = changed.flatten(1).argmax(dim=1)
+    assert ((peaks // 80 / lengths - 0.5).abs() < 0.06).all()
+    assert 2 < (peaks % 80 - 40).abs().max() < 8
+
+
+@pytest.mark.parametrize(("temperature", "small"), [(1, 10), (2, 100), (1e9, 1000)])
+def test_balancing_repeats_the_small_pair_and_drops_nothing(temperature, small):
+    counts = Counter(balanced([np.arange(1000), np.arange(1000, 1010)], temperature).tolist())
+    assert {counts[row] for row in range(1000)} == {1}
+    assert {counts[row] for row in range(1000, 1010)} == {small // 10}
+
+
+def test_configs_share_no_nested_instance():
+    first, second = TrainConfig(), TrainConfig()
+    first.specaugment.time_masks = 9
+    assert asdict(second) == asdict(TrainConfig()) != asdict(first)
+
+
+def test_fairseq_neither_takes_the_root_logger_nor_brings_torchaudio(finished):
+    program = """
+import logging, sys
+from s2ut.training.process import import_fairseq
+import_fairseq()
+import s2ut.training.translator, s2ut.training.vocoder, s2ut.recipe.run
+print(logging.root.handlers, logging.root.level, "torchaudio" in sys.modules)"""
+    output = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert output.split() == ["[]", str(logging.WARNING), "False"]
+    assert read_json(finished.folder / "model/model.json")["format"] == 1
