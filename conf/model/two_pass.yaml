@@ -1,5 +1,5 @@
 # Sized for about 40 hours. The encoder is StreamSpeech's size; the decoder and vocabularies are
-# smaller than its, and the dropout higher, for a sixth of its data.
+# smaller than its, and the dropout higher, since there is less data.
 defaults:
   - two_pass_fields
 normalisation: soft

@@ -16,5 +16,6 @@ train:
   update_freq: 3
   speeds: [0.9, 1.0, 1.1]
   specaugment: {frequency_masks: 2, time_masks: 2, time_width: 40, time_share: 0.2}
+  perturb: {tempo: 0.15, warp: 1.0, colour: 0.5, noise: 0.5}  # for model.pretrained.name=null
 translate:
   beam: 5

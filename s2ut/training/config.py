@@ -14,8 +14,8 @@ NEUTRAL_SETTINGS = ("workers", "log_every")
 class LoopConfig:
     """What every training has. The defaults are the translator's.
 
-    Lee et al. (2022) trained for 400,000 updates on Fisher's 127 hours. On 40 hours that would be
-    over 2,000 passes, long past the point of overfitting, and days on one GPU. So the schedule
+    Lee et al. (2022) trained for 400,000 updates. On 40 hours that would be over 2,000 passes,
+    which invites overfitting and is long to wait for on one GPU. So the schedule
     leaves the published one in four places, each marked `Published`.
     """
 

@@ -5,14 +5,14 @@ import logging
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import torch
-from fairseq import checkpoint_utils
+from fairseq import checkpoint_utils, trainer
 from fairseq.dataclass.configs import FairseqConfig
 from fairseq.logging import progress_bar
 from fairseq.optim.composite import FairseqCompositeOptimizer
@@ -155,6 +155,8 @@ def _own_state(history: list[Validation]) -> Iterator[None]:
         patch.object(progress_bar, "_tensorboard_writers", {}),
         # It copies onto checkpoint_last.pt in place, so a kill at that moment would ruin it.
         patch.object(checkpoint_utils.PathManager, "copy", _copy_checkpoint),
+        # Its search for the layer that first gave NaN fails on outputs that are not tensors.
+        patch.object(trainer, "NanDetector", nullcontext),
     ):
         try:
             yield

@@ -89,9 +89,10 @@ class TranslatorModel(BaseFairseqModel):
 class TranslatorCriterion(Criterion):
     def forward(self, model: TranslatorModel, batch: Batch) -> Step:
         speech, frames = batch["speech"], batch["frames"]
-        filterbanks = self.task.blueprint.pretrained is None
-        if self.training and filterbanks and speech is not None and frames is not None:
-            speech, frames = perturb(speech, frames, self.task.settings.perturb)
+        # A waveform, with its one feature, has no spectrum to mask.
+        if self.training and speech is not None and frames is not None and speech.shape[-1] > 1:
+            if self.task.blueprint.pretrained is None:
+                speech, frames = perturb(speech, frames, self.task.settings.perturb)
             speech = specaugment(speech, frames, self.task.settings.specaugment)
             batch = {**batch, "speech": speech, "frames": frames}
         return self.combine(model(batch), len(batch["language"]))
