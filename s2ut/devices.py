@@ -1,5 +1,7 @@
 """Which hardware to use, and the fastest arithmetic that it has."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -24,6 +26,13 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
     """Mixed precision for `bf16`, and for `auto` on hardware that has it."""
     enabled = precision == "bf16" or (precision == "auto" and has_bf16(device))
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+@contextmanager
+def exact_inference() -> Iterator[None]:
+    """No gradients, and true fp32: by default, cuDNN's convolutions keep only TF32's ten bits."""
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
 
 
 class PackedLinear(nn.Module):

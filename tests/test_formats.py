@@ -37,6 +37,14 @@ def test_tables_as_people_save_them(tmp_path, text):
     assert [record.cells for record in table.records] == CLEAN and not table.problems
 
 
+def test_a_spreadsheet_s_cell_may_hold_line_breaks_but_an_open_quote_takes_no_row(tmp_path):
+    (tmp_path / "t.tsv").write_text('id\ttext\tx\n1\t"a\n\nb"\t"c\nd"\n2\t"open\n3\tshut"\n')
+    records = read_table(tmp_path / "t.tsv", ("id", "text")).records
+    rows = [["1", "a\n\nb", "c\nd"], ["2", '"open', ""], ["3", 'shut"', ""]]
+    assert [list(record.cells.values()) for record in records] == rows
+    assert records[2].where.endswith(":7")
+
+
 def test_bad_lines_are_named_and_the_others_kept(tmp_path):
     (tmp_path / "t.csv").write_text('id,text\n1,a, b\n2,fine\n3,"open\n')
     table = read_table(tmp_path / "t.csv", ("id", "text"))

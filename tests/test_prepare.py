@@ -7,6 +7,7 @@ import soundfile
 from helpers import command, copy_corpus, rows_of, run_tiny, tiny_words
 from s2ut.corpora import grammar
 from s2ut.corpora.demo import VOICES
+from s2ut.corpora.readers import read_speech
 from s2ut.errors import UserError
 from s2ut.text.languages import Pair
 
@@ -45,6 +46,11 @@ def test_a_misspelt_column_is_not_ignored(corpus, hubert, tmp_path):
         run_tiny(root, hubert, tmp_path / "out")
 
 
+def test_a_pair_that_is_the_wrong_way_round_is_refused(corpus, hubert, tmp_path):
+    with pytest.raises(UserError, match="src_text is in Devanagari letters"):
+        run_tiny(corpus, hubert, tmp_path, "pair=en-hi")
+
+
 def test_hours_lengths_and_overlap_are_reported(corpus, hubert, tmp_path, capsys):
     samples, rate = soundfile.read(corpus / rows_of(corpus / "train.tsv")[4]["src_audio"])
     soundfile.write(tmp_path / "renamed.flac", samples, rate)
@@ -78,6 +84,18 @@ def test_paired_folders_give_what_the_tables_give(finished, corpus, hubert, tmp_
     lonely.rename(lonely.with_name("other.wav"))
     with pytest.raises(UserError, match=r"(?s)2 problems.*nothing in .*/en has.*other\.wav"):
         run_tiny(root, hubert, tmp_path / "out", "until=prepare")
+
+
+def test_an_empty_split_folder_is_refused(corpus, hubert, tmp_path):
+    root = as_folders(corpus, tmp_path / "c", ("train", "dev"), ("hi", "en"))
+    (root / "test").mkdir()
+    with pytest.raises(UserError, match="test: found neither"):
+        run_tiny(root, hubert, tmp_path / "out")
+
+
+def test_a_vocoder_corpus_of_folders_gives_only_its_training_targets(corpus, tmp_path):
+    root = as_folders(corpus, tmp_path, ("train", "test"), ("hi", "en"))
+    assert {row.tgt_audio.parent for row in read_speech(root, "en", [])} == {root / "train/en"}
 
 
 def test_two_bare_folders_have_dev_and_test_held_out(corpus, hubert, tmp_path):

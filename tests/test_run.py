@@ -79,6 +79,7 @@ def test_a_new_setting_redoes_only_what_depends_on_it(again, word, redone):
 
 def test_a_new_recogniser_retrains_nothing(again):
     assert again("asr.model=facebook/wav2vec2-base-960h", "until=score") == {"score"}
+    assert not (again.out / "report.html").exists()
 
 
 def test_the_baseline_runs_every_stage_at_full_size(corpus, tmp_path):
@@ -97,6 +98,23 @@ def test_the_baseline_runs_every_stage_at_full_size(corpus, tmp_path):
     [log] = tmp_path.glob("vocoder/*/train.log")
     assert all(f"train_{term}" in log.read_text() for term in ("adversarial", "features", "mel"))
     shutil.rmtree(tmp_path)  # 3 GB of checkpoints
+
+
+def test_the_best_recipe_runs_on_a_small_w2v_bert(corpus, hubert, tmp_path):
+    encoder = tiny_encoder("w2v-bert", tmp_path / "encoder")
+    words = f"""pair=hi-en recipe=best corpus.root={corpus} out={tmp_path} until=translate
+        units.encoder={hubert} model.pretrained.name={encoder} model.pretrained.layers=2
+        train.max_updates=2 vocoder.max_updates=2 vocoder.batch_size=2 vocoder.adversarial_from=1
+        vocoder.discriminator_channels=64 translate.max_len_a=0 translate.max_len_b=20"""
+    assert len(run(load_settings(words.split())).evaluations[1].outputs) == 7
+
+
+def test_model_follows_weights_that_were_deleted_and_trained_again(again, monkeypatch):
+    before = (again.out / "model/translator.safetensors").read_bytes()
+    shutil.rmtree(again.out / "train")
+    monkeypatch.setattr("s2ut.training.translator.specaugment", lambda speech, *_: speech)
+    assert again("until=translate") == {"train", "translate"}
+    assert (again.out / "model/translator.safetensors").read_bytes() != before
 
 
 def test_a_corpus_without_text_trains_the_s2ut_model_and_says_so(corpus, hubert, tmp_path, capsys):

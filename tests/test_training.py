@@ -16,12 +16,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from helpers import run_tiny
 from s2ut.errors import UserError
-from s2ut.formats.files import read_json
 from s2ut.models.config import GeneratorConfig
 from s2ut.training import launch, vocoder
 from s2ut.training.augment import perturb, specaugment
 from s2ut.training.config import PerturbConfig, SpecAugmentConfig, TrainConfig, VocoderConfig
-from s2ut.training.history import read_history
+from s2ut.training.history import Validation, read_history, record, to_average
 from s2ut.training.translator_data import balanced
 
 
@@ -85,6 +84,28 @@ def test_fewer_updates_start_again_and_keep_the_longer_training(corpus, hubert, 
     run_tiny(corpus, hubert, tmp_path, "train.max_updates=2")
     folders = [path.parent for path in (tmp_path / "train").glob("*/history.json")]
     assert sorted(read_history(folder)[-1].updates for folder in folders) == [2, 4]
+    run_tiny(corpus, hubert, tmp_path, "train.max_updates=3")
+    assert sorted(read_history(folder)[-1].updates for folder in folders) == [3, 4]
+
+
+def test_both_the_best_and_the_last_snapshots_are_kept(tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    for updates in range(1, 31):
+        validation = Validation(updates, 0, {"loss": abs(updates - 6.1)})
+        validation.snapshot(tmp_path).touch()
+        record(tmp_path, validation)
+    assert [v.updates for v in to_average(tmp_path, 3, "best")] == [6, 7, 5]
+    assert [v.updates for v in to_average(tmp_path, 3, "last")] == [30, 29, 28]
+    assert len(list(tmp_path.glob("checkpoints/*"))) == 20
+
+
+def test_a_batch_that_doesn_t_fit_is_not_skipped(corpus, hubert, tmp_path, monkeypatch):
+    def too_big(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(vocoder.VocoderCriterion, "forward", too_big)
+    with pytest.raises(UserError, match=r"Lower vocoder\.batch_size"):
+        run_tiny(corpus, hubert, tmp_path)
 
 
 def test_checkpoints_averaging_and_tensorboard(corpus, hubert, tmp_path):
@@ -101,10 +122,11 @@ def test_checkpoints_averaging_and_tensorboard(corpus, hubert, tmp_path):
         assert {"loss", "units", "source_letter", "target_letter", "decoder_ctc"} <= set(scalars)
 
 
-def test_training_stops_early_when_the_dev_loss_stalls(corpus, hubert, tmp_path):
+def test_training_stops_early_when_the_dev_loss_stalls(corpus, hubert, tmp_path, capsys):
     stalled = ["train.lr=1e-30", "train.warmup_updates=0", "train.patience=2"]
     run_tiny(corpus, hubert, tmp_path, *stalled, "train.max_updates=100")
     assert [v.updates for v in read_history(training_folder(tmp_path))] == [2, 4, 6]
+    assert "stopped at update 6" in capsys.readouterr().err
 
 
 def test_a_diverging_loss_stops_with_advice(corpus, hubert, tmp_path):
@@ -162,7 +184,7 @@ def test_configs_share_no_nested_instance():
     assert asdict(second) == asdict(TrainConfig()) != asdict(first)
 
 
-def test_fairseq_neither_takes_the_root_logger_nor_brings_torchaudio(finished):
+def test_fairseq_neither_takes_the_root_logger_nor_brings_torchaudio():
     program = """
 import logging, sys
 from s2ut.training.process import import_fairseq
@@ -171,4 +193,3 @@ import s2ut.training.translator, s2ut.training.vocoder, s2ut.recipe.run
 print(logging.root.handlers, logging.root.level, "torchaudio" in sys.modules)"""
     output = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert output.split() == ["[]", str(logging.WARNING), "False"]
-    assert read_json(finished.folder / "model/model.json")["format"] == 1

@@ -42,6 +42,7 @@ def test_samples_in_any_shape_are_the_same_input(translator, clips):
     for form in (samples, integers, stereo, stereo.T, torch.tensor(samples), np.pad(samples, 9999)):
         assert translator.translate(form, 16000).units == wanted
     assert translator.translate((samples, 16000)).units == wanted
+    assert "silent" in translator.translate(np.ones(1), 48000).note
     assert translator.translate([]) == []
     with pytest.raises(s2ut.UserError, match="need their rate"):
         translator.translate(samples)

@@ -1,5 +1,6 @@
 """Reading and writing recordings. Inside the project, audio is mono float32 at 16 kHz."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,10 @@ def to_mono(samples: ArrayLike) -> Samples:
 
 
 def resample(samples: Samples, rate: float) -> Samples:
-    return samples if rate == RATE else soxr.resample(samples, rate, RATE)
+    if rate == RATE:
+        return samples
+    resampled = soxr.resample(samples, rate, RATE)
+    return resampled if len(resampled) else samples[:1]
 
 
 def decode(path: Path) -> tuple[Samples, int]:
@@ -57,7 +61,15 @@ def read(path: Path) -> Samples:
 
 
 def write(path: Path, samples: Samples) -> None:
-    soundfile.write(path, np.clip(samples, -1, 1), RATE, subtype="PCM_16", format="WAV")
+    # Written by Python, so that a full disk or a missing folder is an ordinary OSError.
+    sound = io.BytesIO()
+    soundfile.write(sound, np.clip(samples, -1, 1), RATE, subtype="PCM_16", format="WAV")
+    path.write_bytes(sound.getbuffer())
+
+
+def name_within(folder: Path, recording: Path) -> str:
+    """`a/x` for `folder/a/x.wav`."""
+    return recording.relative_to(folder).with_suffix("").as_posix()
 
 
 def find(folder: Path) -> list[Path]:

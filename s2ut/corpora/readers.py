@@ -8,7 +8,7 @@ from s2ut.corpora.rows import COLUMNS, SPLITS, Row
 from s2ut.errors import UserError, suggest
 from s2ut.formats.files import read_lines
 from s2ut.formats.tables import read_table
-from s2ut.text.languages import Pair
+from s2ut.text.languages import Pair, foreign_script
 
 Rows = dict[str, list[Row]]
 """By split."""
@@ -55,7 +55,7 @@ def read_rows(path: Path, problems: list[str]) -> list[Row]:
         problems.append(str(error))
         return []
     problems += table.problems
-    absent = [column for column in COLUMNS if column not in table.columns]
+    absent = [column for column in COLUMNS[:-1] if column not in table.columns]
     for column in table.columns:
         # Other columns are ignored, but a misspelt one would silently lose what it holds.
         if column not in COLUMNS and (hint := suggest(column, absent, closeness=0.75)):
@@ -83,7 +83,7 @@ def _by_name(folder: Path | None, problems: list[str]) -> dict[str, Path]:
     files: dict[str, Path] = {}
     if folder is not None:
         for path in audio.find(folder):
-            name = path.relative_to(folder).with_suffix("").as_posix()
+            name = audio.name_within(folder, path)
             if files.setdefault(name, path) != path:
                 problems.append(f"{path}: it has the same name as {files[name]}")
     return files
@@ -94,9 +94,23 @@ def _transcript(recording: Path | None) -> str:
     return " ".join(read_lines(path)).strip() if path and path.is_file() else ""
 
 
+def _target_folder(folder: Path, language: str) -> Path | None:
+    return _child(folder, "tgt", "target", "tgt_audio", language)
+
+
+def read_speech(root: Path, language: str, problems: list[str]) -> list[Row]:
+    """The training targets of a corpus in either layout, or else every recording in `root`."""
+    if table := find_tables(root).get("train"):
+        found = [(row.where, row.tgt_audio) for row in read_rows(table, problems) if row.tgt_audio]
+    else:
+        folder = _child(root, "train") or root
+        found = [(str(p), p) for p in audio.find(_target_folder(folder, language) or folder)]
+    return [Row(where, where, tgt_audio=path) for where, path in found]
+
+
 def _paired_rows(folder: Path, pair: Pair, problems: list[str]) -> list[Row]:
     source_folder = _child(folder, "src", "source", "src_audio", pair.source)
-    target_folder = _child(folder, "tgt", "target", "tgt_audio", pair.target)
+    target_folder = _target_folder(folder, pair.target)
     sources, targets = _by_name(source_folder, problems), _by_name(target_folder, problems)
     rows = []
     for name in sorted(sources | targets):
@@ -108,6 +122,11 @@ def _paired_rows(folder: Path, pair: Pair, problems: list[str]) -> list[Row]:
         else:
             texts = _transcript(source), _transcript(target)
             rows.append(Row(str(source), name, source, target, *texts))
+    if not sources and not targets:
+        problems.append(
+            f"{folder}: found neither a table such as train.tsv, nor recordings in the folders "
+            f"{pair.source} and {pair.target} (or src and tgt)"
+        )
     return rows
 
 
@@ -121,10 +140,13 @@ def read_corpus(root: Path, pair: Pair, problems: list[str]) -> Rows:
         found = {split: _child(root, *_split_names(split)) for split in SPLITS}
         folders = {s: path for s, path in found.items() if path and path.is_dir()}
         rows = {s: _paired_rows(f, pair, problems) for s, f in (folders or {"train": root}).items()}
-    if not rows.get("train") and not problems:
-        raise UserError(
-            f"{root} has nothing to train on. A corpus has train.tsv, dev.tsv and test.tsv, or the "
-            f"folders train/{pair.source} and train/{pair.target} (likewise dev and test) with "
-            "recordings of the same names."
-        )
+    if "train" not in rows:
+        raise UserError(f"{root} has {' and '.join(rows)}, but no train.tsv or train folder")
+    for column, language in (("src_text", pair.source), ("tgt_text", pair.target)):
+        sample = " ".join(getattr(row, column) for row in rows["train"][:200])
+        if script := foreign_script(sample, language):
+            problems.append(
+                f"{root}: {column} is in {script} letters, but the pair {pair} says that it is "
+                f"{language}. Is the pair the right one, and the right way round?"
+            )
     return rows

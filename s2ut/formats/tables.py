@@ -11,6 +11,7 @@ from s2ut.formats.files import read_lines, write_text
 
 SEPARATORS = "\t,;|"
 HEADER_WITHIN = 20  # lines; a title may stand above the header
+CELL_LINES = 20
 QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -30,20 +31,33 @@ class Table:
     """Lines that don't fit the header. They are not among the records."""
 
 
+def _split_at_tabs(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """Most TSV files have no quoting, and a sentence may open with a quotation mark.
+
+    So quotes count only where they wrap a whole cell, as a spreadsheet writes them.
+    """
+    end = 0
+    while (index := end) < len(lines):
+        cells, end = lines[index].split("\t"), index + 1
+        while cells[-1].startswith('"') and not QUOTED.fullmatch(cells[-1].strip()):
+            # A spreadsheet's cell with line breaks in it, if it closes before the next tab.
+            first = "\n".join([cells[-1], *lines[end : end + CELL_LINES]]).split("\t")[0]
+            match = QUOTED.match(first)
+            if not match or "\n" not in match[0] or first[match.end() :][:1] not in ("", "\n"):
+                break
+            end += match[0].count("\n")
+            cells[-1:] = [match[0], *lines[end - 1].split("\t")[1:]]
+        stripped = (cell.strip() for cell in cells)
+        yield (
+            index,
+            [m[1].replace('""', '"') if (m := QUOTED.fullmatch(c)) else c for c in stripped],
+        )
+
+
 def _split(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str] | str]]:
     """Each row's index in `lines` with its cells, or with the reason that it has none."""
     if separator == "\t":
-        # Most TSV files have no quoting, and a sentence may open with a quotation mark.
-        # So quotes count only where they wrap a whole cell, as a spreadsheet writes them.
-        for index, line in enumerate(lines):
-            cells = [cell.strip() for cell in line.split("\t")]
-            yield (
-                index,
-                [
-                    match[1].replace('""', '"') if (match := QUOTED.fullmatch(cell)) else cell
-                    for cell in cells
-                ],
-            )
+        yield from _split_at_tabs(lines)
         return
     reader = csv.reader(
         (line + "\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True

@@ -36,7 +36,7 @@ def gather(inputs: Sequence[Path]) -> list[Source]:
     sources = []
     for path in inputs:
         if path.is_dir():
-            found = [Source(file.stem, file) for file in audio.find(path)]
+            found = [Source(audio.name_within(path, file), file) for file in audio.find(path)]
         elif path.suffix.lower() in LIST_SUFFIXES:
             found = _listed(path)
         else:

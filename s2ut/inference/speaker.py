@@ -7,7 +7,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.audio.files import Samples
 from s2ut.batching import map_batches
-from s2ut.devices import for_inference
+from s2ut.devices import exact_inference, for_inference
 from s2ut.models.layers import real_steps
 from s2ut.models.vocoder import Vocoder
 
@@ -22,7 +22,7 @@ class Speaker:
         """A waveform for each non-empty sequence of collapsed units."""
         return map_batches(self._batch, sequences, BATCH_UNITS.get(self.device.type, 400))
 
-    @torch.inference_mode()
+    @exact_inference()
     def _batch(self, sequences: list[Sequence[int]]) -> list[Samples]:
         rows = [torch.tensor(sequence, dtype=torch.long) for sequence in sequences]
         units = pad_sequence(rows, batch_first=True).to(self.device)

@@ -14,7 +14,7 @@ from s2ut.audio import files as audio_files
 from s2ut.audio import pauses
 from s2ut.audio.files import RATE, Samples
 from s2ut.batching import chunks, map_batches, map_threads
-from s2ut.devices import best_device, for_inference
+from s2ut.devices import best_device, exact_inference, for_inference
 from s2ut.errors import UserError
 from s2ut.inference.config import SearchConfig
 from s2ut.inference.model_folder import ModelFolder
@@ -46,6 +46,7 @@ class Translation:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As a 16-bit WAV file."""
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         audio_files.write(Path(path), self.audio)
 
 
@@ -55,6 +56,8 @@ def _load(audio: Audio, rate: float | None) -> Samples:
     samples, rate = audio if isinstance(audio, tuple) else (audio, rate)
     if rate is None or rate <= 0:
         raise UserError("Samples need their rate: translate(samples, rate=16000)")
+    if isinstance(samples, torch.Tensor):
+        samples = samples.detach().cpu().numpy()
     return audio_files.resample(audio_files.to_mono(samples), rate)
 
 
@@ -91,6 +94,8 @@ class Translator:
             if beam < 1:
                 raise UserError(f"The beam must be at least 1, not {beam}")
             search = replace(search, beam=beam)
+        if device and device.startswith("cuda") and not torch.cuda.is_available():
+            raise UserError(f"device={device!r}, but PyTorch finds no GPU")
         return cls(model, search, torch.device(device) if device else best_device())
 
     @overload
@@ -146,7 +151,7 @@ class Translator:
         )
         return [_join([next(parts) for _ in group]) for group in pieces]
 
-    @torch.inference_mode()
+    @exact_inference()
     def _decode(self, features: list[Samples], language: int) -> list[tuple[Spoken, bool]]:
         network, search = self._network, self.search
         speech = pad_sequence([torch.from_numpy(f) for f in features], batch_first=True)

@@ -4,17 +4,14 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import regex
-import torch
 
 from s2ut.audio import pauses
 from s2ut.audio.files import RATE, Samples
 from s2ut.batching import map_batches
-from s2ut.devices import best_device, for_inference
+from s2ut.devices import best_device, exact_inference, for_inference
 from s2ut.pretrained.hub import load_weights, loading, transformers
-from s2ut.text.languages import base_language
+from s2ut.text.languages import SCRIPTS, THREE_LETTERS, base_language
 
-MMS_CODES = {"en": "eng", "hi": "hin", "mr": "mar", "pa": "pan"}
-SCRIPTS = {"hi": "Devanagari", "mr": "Devanagari", "pa": "Gurmukhi"}
 PIECE_SECONDS = 30
 
 
@@ -44,7 +41,7 @@ class Whisper:
             self.options = {"language": language, "task": "transcribe"}
         elif languages or language != "en":
             raise ValueError(f"it doesn't know the language {language}")
-        if language in SCRIPTS:
+        if SCRIPTS.get(language, "Latin") != "Latin":
             # Left alone, it may write Hindi in Urdu's or Latin letters, which scores nothing.
             foreign = regex.compile(rf"[\p{{L}}--\p{{{SCRIPTS[language]}}}]", regex.V1)
             tokenizer = self.processor.tokenizer
@@ -62,7 +59,7 @@ class Whisper:
         texts = iter(map_batches(self._batch, pieces, self.BATCH, length=lambda _: 1))
         return [" ".join(next(texts) for _ in group) for group in groups]
 
-    @torch.inference_mode()
+    @exact_inference()
     def _batch(self, pieces: list[Samples]) -> list[str]:
         inputs = self.processor(pieces, sampling_rate=RATE, return_tensors="pt").input_features
         limits = [min(20 + self.TOKENS_A_SECOND * len(p) // RATE, self.most_tokens) for p in pieces]
@@ -91,7 +88,7 @@ class CTC:
         self.processor = library.AutoProcessor.from_pretrained(name)
         model = load_weights(library.AutoModelForCTC, name)
         if has_adapters:  # MMS: a vocabulary and an adapter for each language
-            code = MMS_CODES.get(language, language)
+            code = THREE_LETTERS.get(language, language)
             self.processor.tokenizer.set_target_lang(code)
             model.load_adapter(code)
         self.device = best_device()
@@ -100,7 +97,7 @@ class CTC:
     def transcribe(self, clips: Sequence[Samples]) -> list[str]:
         return [" ".join(map(self._piece, _pieces(clip))) for clip in clips]
 
-    @torch.inference_mode()
+    @exact_inference()
     def _piece(self, piece: Samples) -> str:
         # Alone, because the group norm of the base models would see a batch's padding.
         inputs = self.processor.feature_extractor(

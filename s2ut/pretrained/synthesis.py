@@ -12,6 +12,7 @@ import numpy as np
 
 from s2ut.audio.files import Samples, resample, to_mono
 from s2ut.errors import UserError
+from s2ut.formats.files import file_digest
 from s2ut.pretrained.hub import loading
 
 
@@ -89,6 +90,13 @@ class Espeak:
         size = ctypes.c_size_t(len(data) + 1)
         self.library.espeak_Synth(data, size, 0, 0, 0, self.UTF8, None, None)
         return resample(to_mono(np.frombuffer(sound, np.int16)), self.rate)
+
+
+def voice_identity(name: str) -> str | list[str]:
+    """What tells this voice from any other: its name, or the contents of its files."""
+    path = name.partition(":")[2]
+    files = [file for file in (Path(path), Path(f"{path}.json")) if file.is_file()]
+    return [file_digest(file) for file in files] or name
 
 
 def load_voice(name: str, setting: str) -> Voice:

@@ -1,5 +1,6 @@
 """From `name=value` words to checked settings, through Hydra."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from importlib.resources import files
@@ -64,6 +65,7 @@ def _override(word: str, groups: dict[str, list[str]]) -> tuple[str, str]:
             value = value[1:-1]
         if not value:
             raise UserError(f"{name}= has no value")
+        value = os.path.expanduser(value)  # noqa: PTH111 (the shell doesn't, after a dotted name)
         value = QuotedString(value.replace("${", r"\${"), Quote.single).with_quotes()
     return name, f"{name}={value}"
 

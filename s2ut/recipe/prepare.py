@@ -17,13 +17,14 @@ from s2ut.errors import UserError, refuse
 from s2ut.formats.arrays import fill_store
 from s2ut.formats.files import fingerprint, read_json, replacing, write_json, write_text
 from s2ut.models.registry import Blueprint
-from s2ut.pretrained.hub import identity
-from s2ut.pretrained.synthesis import load_voice
+from s2ut.pretrained.recognisers import load_recogniser
+from s2ut.pretrained.synthesis import load_voice, voice_identity
 from s2ut.progress import say, track
 from s2ut.recipe.config import Settings
 from s2ut.recipe.workspace import Workspace
 from s2ut.text.languages import Pair
 from s2ut.text.normalise import normalise
+from s2ut.units.extractor import UnitExtractor
 
 MANIFEST = "manifest.json"
 
@@ -61,21 +62,28 @@ def checked(workspace: Workspace, title: str, rows: Rows, problems: list[str]) -
 
 def _root(workspace: Workspace, settings: Settings, pair: Pair) -> Path:
     if (demo := settings.corpus.demo) is not None:
-        return workspace.stage("corpus", "the demo's corpus", demo, lambda f: build_demo(f, demo))
-    root = Path(settings.corpus.root or "").expanduser().absolute()
+        inputs = [demo, voice_identity(demo.voice)]
+        return workspace.stage("corpus", "the demo's corpus", inputs, lambda f: build_demo(f, demo))
+    root = Path(settings.corpus.root or "").absolute()
     return (
         root / str(pair) if len(settings.directions()) > 1 or (root / str(pair)).is_dir() else root
     )
 
 
-def _with_speech(workspace: Workspace, corpus: Corpus, voice: str, language: str) -> Corpus:
+def _with_speech(workspace: Workspace, settings: Settings, corpus: Corpus, language: str) -> Corpus:
     """Give each row that has a translation only in text a synthetic recording of it."""
+    voice = settings.corpus.synthesise or ""
     voice = f"espeak:{language}" if voice == "espeak" else voice
     rows = (u for split in corpus.values() for u in split)
     texts = sorted({u.tgt_text for u in rows if not u.target and normalise(u.tgt_text, language)})
 
     def make(folder: Path) -> None:
         speaker = load_voice(voice, "corpus.synthesise")
+        # Synthesis may take hours, and comes before the run's own check of its models.
+        if not (settings.units.codebook or settings.vocoder.model):
+            UnitExtractor(settings.units.encoder, settings.units.layer)
+        if settings.reaches("score"):
+            load_recogniser(settings.asr.name(language), language)
         paths = [folder / f"{fingerprint(text)}.wav" for text in texts]
         for text, path in track(zip(texts, paths, strict=True), "synthesising", len(texts)):
             if not path.exists():
@@ -84,7 +92,7 @@ def _with_speech(workspace: Workspace, corpus: Corpus, voice: str, language: str
         write_json(folder / MANIFEST, list(checks.probe(paths).values()))
 
     title = f"synthetic {language} speech for {len(texts)} sentences"
-    folder = workspace.stage("prepare", title, [identity(voice), texts], make)
+    folder = workspace.stage("prepare", title, [voice_identity(voice), texts], make)
     clips = {
         text: Clip(**{**clip, "path": str(folder / Path(clip["path"]).name)})
         for text, clip in zip(texts, read_json(folder / MANIFEST), strict=True)
@@ -100,7 +108,7 @@ def prepare_corpus(workspace: Workspace, settings: Settings, pair: Pair) -> Corp
     rows = read_corpus(_root(workspace, settings, pair), pair, problems)
     corpus = checked(workspace, f"{pair} corpus", rows, problems)
     if settings.corpus.synthesise:
-        corpus = _with_speech(workspace, corpus, settings.corpus.synthesise, pair.target)
+        corpus = _with_speech(workspace, settings, corpus, pair.target)
     if not any(u.target for u in corpus["train"]):
         raise UserError(
             f"No training row of {pair} has tgt_audio. To make target speech from tgt_text, "

@@ -3,10 +3,12 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from omegaconf import OmegaConf
+
 from s2ut import __version__
 from s2ut.corpora.rows import SPLITS
 from s2ut.errors import UserError
-from s2ut.formats.files import fingerprint, write_json, write_text
+from s2ut.formats.files import file_digest, fingerprint, write_json, write_text
 from s2ut.inference.model_folder import MANIFEST, TRANSLATOR, ModelFolder, publish
 from s2ut.pretrained.hub import public_name
 from s2ut.recipe import results
@@ -23,7 +25,7 @@ class Run:
 
     def __init__(self, settings: Settings) -> None:
         default = Path("exp", "+".join(map(str, settings.directions())))
-        self.settings, self.folder = settings, Path(settings.out or default).expanduser().absolute()
+        self.settings, self.folder = settings, Path(settings.out or default).absolute()
         self.workspace = Workspace(self.folder)
         self.synthetic = bool(settings.corpus.demo or settings.corpus.synthesise)
         self.evaluations: list[Evaluation] = []
@@ -32,6 +34,9 @@ class Run:
         workspace, settings, model = self.workspace, self.settings, self.folder / "model"
         if model.exists() and not (model / MANIFEST).is_file():
             raise UserError(f"The run would replace {model}, which is no model. Use another out.")
+        start = settings.train.init_from
+        if start and Path(start).resolve() in (self.folder.resolve(), model.resolve()):
+            raise UserError("train.init_from is the model that this run replaces. Use another out.")
         self.corpora = {p: prepare_corpus(workspace, settings, p) for p in settings.directions()}
         self.sides = {
             language: TargetSide(workspace, settings, language, self.corpora)
@@ -67,7 +72,7 @@ class Run:
         files |= {name: path for side in sides for name, path in side.files().items()}
         engine, colon, voice = (settings.corpus.synthesise or "").partition(":")
         manifest = {
-            "id": fingerprint([weights.name, *(side.vocoder.name for side in sides)]),
+            "id": fingerprint({name: file_digest(path) for name, path in files.items()}),
             "s2ut": __version__,
             "pairs": [str(pair) for pair in self.corpora],
             "network": asdict(plan.blueprint([side.target for side in sides])),
@@ -80,12 +85,19 @@ class Run:
             },
         }
         with locked(self.folder):
-            if publish(self.folder / "model", manifest, files):
+            if publish(self.folder / "model", manifest, files) or self._scored_otherwise():
                 for stale in (results.SCORES, results.REPORT):
                     (self.folder / stale).unlink(missing_ok=True)
             self.evaluator = Evaluator(self.workspace, settings, ModelFolder.open(self.folder))
             write_text(self.folder / "settings.yaml", settings.as_yaml())
         self.workspace.before_work = None
+
+    def _scored_otherwise(self) -> bool:
+        """Whether the last run here had another corpus or recogniser."""
+        path = self.folder / "settings.yaml"
+        before = OmegaConf.load(path) if path.exists() else OmegaConf.create()
+        now = asdict(self.settings)
+        return any(OmegaConf.select(before, group) != now[group] for group in ("corpus", "asr"))
 
     def translate(self) -> None:
         self.evaluations = [

@@ -7,9 +7,9 @@ from typing import Any
 
 from s2ut.corpora.rows import Corpus
 from s2ut.errors import UserError
-from s2ut.formats.files import copy_file, fingerprint, write_json
+from s2ut.formats.files import copy_file, file_digest, fingerprint, write_json
 from s2ut.formats.tables import write_table
-from s2ut.inference.model_folder import ModelFolder
+from s2ut.inference.model_folder import TRANSLATOR, ModelFolder
 from s2ut.models.registry import Blueprint, copy_parts
 from s2ut.models.symbols import Target
 from s2ut.pretrained.hub import identity, public_name
@@ -152,7 +152,7 @@ class TranslatorPlan:
                 p.name for paths in (self.features, units) for s in SPLITS for p in paths[s]
             ],
             "pretrained": hub.name and identity(hub.name),
-            "init_from": self.donor and self.donor.manifest["id"],
+            "init_from": self.donor and file_digest(self.donor.path / TRANSLATOR),
         }
         # Its contents count, by the line above, and not where it lies.
         config = replace(settings.train, init_from=None)

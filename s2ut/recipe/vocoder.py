@@ -7,8 +7,8 @@ import numpy as np
 
 from s2ut.audio import files as audio
 from s2ut.audio.pauses import at_least, is_silent
-from s2ut.corpora.readers import find_tables, read_rows
-from s2ut.corpora.rows import Clip, Row
+from s2ut.corpora.readers import read_speech
+from s2ut.corpora.rows import Clip
 from s2ut.errors import UserError
 from s2ut.formats.arrays import fill_store
 from s2ut.formats.files import copy_file, file_digest, fingerprint, write_json
@@ -30,19 +30,15 @@ def separate_corpus(workspace: Workspace, settings: Settings, language: str) -> 
     """The recordings of `vocoder.corpus`, if it is set."""
     if not settings.vocoder.corpus:
         return None
-    root = Path(settings.vocoder.corpus).expanduser().absolute()
+    root = Path(settings.vocoder.corpus).absolute()
     if len(settings.languages()) > 1:
         root /= language
     if not root.is_dir():
         raise UserError(f"The folder {root} doesn't exist (vocoder.corpus)")
     problems: list[str] = []
-    if table := find_tables(root).get("train"):
-        found = [(row.where, row.tgt_audio) for row in read_rows(table, problems) if row.tgt_audio]
-    else:
-        found = [(str(path), path) for path in audio.find(root)]
-    if not found and not problems:
+    rows = read_speech(root, language, problems)
+    if not rows and not problems:
         raise UserError(f"vocoder.corpus: {root} has no recordings, or its train.tsv no tgt_audio")
-    rows = [Row(where, where, tgt_audio=path) for where, path in found]
     corpus = checked(workspace, f"{language} vocoder corpus", {"train": rows}, problems)
     clips = list(distinct(u.target for u in corpus["train"]).values())
     held = min(len(clips) // 20, 50)

@@ -4,6 +4,7 @@ A piece of work lives in `<stage>/<fingerprint>/`, named after everything that d
 `done.json` marks the folder as whole, and says what it was made from.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from filelock import FileLock, Timeout
 from s2ut.formats.files import fingerprint, write_json
 from s2ut.progress import say
 from s2ut.training.config import NEUTRAL_SETTINGS, STOP_SETTINGS, LoopConfig
-from s2ut.training.history import read_history, to_average
+from s2ut.training.history import Validation, read_history, to_average
 from s2ut.training.process import import_fairseq, keep_freed_memory
 
 DONE, WEIGHTS = "done.json", "weights.safetensors"
@@ -87,11 +88,10 @@ class Workspace:
         """
         settings = {k: v for k, v in asdict(config).items() if k not in NEUTRAL_SETTINGS}
         stop = {name: settings.pop(name) for name in STOP_SETTINGS}
-        for extra in (None, stop):
-            folder = self.root / stage / fingerprint([title, inputs, settings, extra])
-            result = folder / f"result-{fingerprint([folder.name, stop])}"
-            if (result / DONE).exists() or not _is_past(folder, config):
-                break
+        name = f"result-{fingerprint(stop)}"
+        base = self.root / stage / fingerprint([title, inputs, settings, None])
+        folder = _choose_folder(base, name, config)
+        result = folder / name
 
         def make() -> None:
             from s2ut.models.weights import average_weights, save_weights
@@ -112,11 +112,18 @@ class Workspace:
         return result
 
 
-def _is_past(folder: Path, config: LoopConfig) -> bool:
-    """Whether the training in `folder` has gone on beyond where `config` would stop it."""
-    history = read_history(folder)
-    if not history:
-        return False
+def _choose_folder(base: Path, result: str, config: LoopConfig) -> Path:
+    """Of `base` and its numbered siblings: the one with this result, or else the one that is
+    furthest along without being past where `config` stops, or else a new one."""
+    folders = [base, *sorted(base.parent.glob(f"{base.name}-*"))]
     # The validation that a time limit brings about comes just after that limit.
-    overtime = config.max_minutes and history[-1].seconds > 66 * config.max_minutes + 5
-    return history[-1].updates > config.max_updates or bool(overtime)
+    most_seconds = 66 * config.max_minutes + 5 if config.max_minutes else math.inf
+    usable = {}
+    for folder in folders:
+        if (folder / result / DONE).exists():
+            return folder
+        last = (read_history(folder) or [Validation(0, 0, {})])[-1]
+        if last.updates <= config.max_updates and last.seconds <= most_seconds:
+            usable[folder] = last.updates
+    new = base.with_name(f"{base.name}-{len(folders) + 1}")
+    return max(usable, key=usable.__getitem__, default=new)

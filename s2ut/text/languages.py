@@ -3,9 +3,13 @@
 import re
 from typing import NamedTuple
 
+import regex
+
 from s2ut.errors import UserError
 
 CODE = r"[a-z]{2,3}(?:-[A-Z]{2})?"
+THREE_LETTERS = {"en": "eng", "hi": "hin", "mr": "mar", "pa": "pan"}
+SCRIPTS = {"en": "Latin", "hi": "Devanagari", "mr": "Devanagari", "pa": "Gurmukhi"}
 
 
 class Pair(NamedTuple):
@@ -24,5 +28,15 @@ def parse_pair(text: str) -> Pair:
 
 
 def base_language(code: str) -> str:
-    """`pt` for `pt-BR`."""
-    return code.split("-")[0].lower()
+    """`pt` for `pt-BR`, and `hi` for `hin`."""
+    base = re.split("[-_]", code)[0].lower()
+    if not re.fullmatch(CODE, base):
+        raise UserError(f"{code!r} is not a language code. Write it like hi or en.")
+    return next((short for short, long in THREE_LETTERS.items() if long == base), base)
+
+
+def foreign_script(text: str, language: str) -> str | None:
+    """The script of most of `text`, if that can't be this language's. Any may be romanised."""
+    own, letters = SCRIPTS.get(base_language(language)), len(regex.findall(r"[\p{L}\p{M}]", text))
+    others = set(SCRIPTS.values()) - {own, "Latin"} if own else set()
+    return next((s for s in others if 2 * len(regex.findall(rf"\p{{{s}}}", text)) > letters), None)

@@ -16,6 +16,7 @@ from omegaconf import MISSING
 from torch import nn
 
 from s2ut.devices import autocast
+from s2ut.errors import UserError
 from s2ut.models.losses import Loss
 from s2ut.models.weights import save_weights
 from s2ut.training.config import LoopConfig
@@ -90,6 +91,7 @@ class Task(FairseqTask):
     """
 
     settings: LoopConfig
+    BATCH_SETTING: str
 
     def __init__(self, cfg: TaskConfig) -> None:
         super().__init__(cfg)
@@ -115,9 +117,14 @@ class Task(FairseqTask):
     ) -> Step:
         self.started = self.started or time.monotonic()
         model.set_num_updates(update_num)
-        with self.autocast(model):
-            loss, size, log = criterion(model, sample)
-        self.backward(loss, model, 0.0 if ignore_grad else 1.0)
+        try:
+            with self.autocast(model):
+                loss, size, log = criterion(model, sample)
+            self.backward(loss, model, 0.0 if ignore_grad else 1.0)
+        except torch.OutOfMemoryError as error:  # fairseq would skip the batch, and say nothing
+            raise UserError(
+                f"A batch doesn't fit in memory. Lower {self.BATCH_SETTING}."
+            ) from error
         return loss, size, log
 
     def valid_step(self, sample: Any, model: Any, criterion: Any) -> Step:
@@ -130,4 +137,4 @@ class Task(FairseqTask):
         seconds = self.earlier_seconds + time.monotonic() - (self.started or time.monotonic())
         validation = Validation(stats["num_updates"], round(seconds, 1), losses)
         save_weights(validation.snapshot(self.folder), model.export())
-        record(self.folder, validation, self.settings.average_of)
+        record(self.folder, validation)

@@ -7,7 +7,7 @@ from s2ut.formats.files import read_json, write_json
 
 FILE = "history.json"
 KEPT = 10
-"""Snapshots are kept of this many validations: the best or the last, as `average_of` says."""
+"""Snapshots are kept of this many best validations, and of as many last ones."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,13 @@ def _ranked(history: list[Validation], order: str) -> list[Validation]:
     return sorted(history, key=lambda v: v.losses["loss"] if order == "best" else -v.updates)
 
 
-def record(folder: Path, validation: Validation, order: str) -> None:
+def record(folder: Path, validation: Validation) -> None:
     """Add a validation whose snapshot is saved, and delete the snapshots that fall out."""
     history = [v for v in read_history(folder) if v.updates < validation.updates] + [validation]
     write_json(folder / FILE, history)
-    for old in _ranked(history, order)[KEPT:]:
-        old.snapshot(folder).unlink(missing_ok=True)
+    for old in _ranked(history, "best")[KEPT:]:
+        if old not in history[-KEPT:]:
+            old.snapshot(folder).unlink(missing_ok=True)
 
 
 def to_average(folder: Path, count: int, order: str) -> list[Validation]:

@@ -172,6 +172,10 @@ def _saved_updates(folder: Path) -> int:
     return state["optimizer_history"][-1]["num_updates"]
 
 
+def _stalled(history: list[Validation], config: LoopConfig) -> bool:
+    return 0 < config.patience <= _since_best(history)[1]
+
+
 def launch(job: Job, folder: Path, config: LoopConfig, seed: int) -> None:
     """Train in `folder`, going on from its last checkpoint, until a stop setting is reached."""
     # The one class in fairseq's checkpoints that PyTorch's safe loader doesn't know.
@@ -179,9 +183,20 @@ def launch(job: Job, folder: Path, config: LoopConfig, seed: int) -> None:
     done = _saved_updates(folder)
     history = [validation for validation in read_history(folder) if validation.updates <= done]
     out_of_time = history and config.max_minutes and history[-1].seconds >= 60 * config.max_minutes
-    if done >= config.max_updates or out_of_time or 0 < config.patience <= _since_best(history)[1]:
-        return
-    if done:
+    if done < config.max_updates and not out_of_time and not _stalled(history, config):
+        _train(job, folder, config, seed, history)
+        history = read_history(folder)
+    if _stalled(history, config):
+        say(
+            f"  stopped at update {history[-1].updates}, after {config.patience} validations with "
+            "no better dev loss. To go on, raise patience."
+        )
+
+
+def _train(
+    job: Job, folder: Path, config: LoopConfig, seed: int, history: list[Validation]
+) -> None:
+    if done := history[-1].updates if history else 0:
         say(f"  going on from update {done}")
     log = logging.FileHandler(folder / "train.log", encoding="utf-8")
     log.setFormatter(logging.Formatter("%(asctime)s | %(name)s | %(message)s"))

@@ -32,6 +32,7 @@ class TranslatorTask(Task):
     """Its folder also holds the network's blueprint and the vocabularies."""
 
     settings: TrainConfig
+    BATCH_SETTING = "train.max_tokens, and raise train.update_freq to match"
 
     def __init__(self, cfg: TaskConfig) -> None:
         super().__init__(cfg)

@@ -32,6 +32,7 @@ NAME = "s2ut_vocoder"
 @register_task(NAME, dataclass=TaskConfig)
 class VocoderTask(Task):
     settings: VocoderConfig
+    BATCH_SETTING = "vocoder.batch_size"
 
     def __init__(self, cfg: TaskConfig) -> None:
         super().__init__(cfg)

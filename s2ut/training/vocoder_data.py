@@ -69,7 +69,7 @@ class VocoderDataset(FairseqDataset):
             return {}
         frames, waves, runs = zip(*items, strict=True)
         return Excerpts(
-            frames=padded(frames, 0),
+            frames=torch.from_numpy(np.stack(frames)).long(),
             wave=torch.from_numpy(np.stack(waves)),
             units=padded([r[:, 0] for r in runs], 0),
             durations=padded([r[:, 1] for r in runs], 0),

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from s2ut.audio.files import RATE, Samples
-from s2ut.devices import best_device, for_inference
+from s2ut.devices import best_device, exact_inference, for_inference
 from s2ut.errors import UserError
 from s2ut.pretrained.frontend import Frontend
 from s2ut.pretrained.speech_encoders import describe_encoder, load_encoder
@@ -25,7 +25,7 @@ class UnitExtractor:
         self.device, self.frontend = best_device(), Frontend(spec)
         self.encoder = for_inference(load_encoder(name, spec, SETTING), self.device)
 
-    @torch.inference_mode()
+    @exact_inference()
     def features(self, samples: Samples) -> np.ndarray:
         """(frames, width). Each clip is encoded alone, so no other clip can change its units."""
         pieces = []

@@ -52,5 +52,18 @@ def digits(
     _show(measure(data, work.absolute(), case or list(CASES), overrides or []), json_file)
 
 
+@app.command()
+def options(
+    overrides: Overrides = None,
+    case: Annotated[list[str] | None, typer.Option(help="Only these cases.")] = None,
+    work: Work = Path("exp/bench-options"),
+    json_file: Json = None,
+) -> None:
+    """ASR-BLEU after a short training on the demo's corpus, with each option in turn."""
+    from tools.bench.options import measure
+
+    _show(measure(work.absolute(), case or [], overrides or []), json_file)
+
+
 if __name__ == "__main__":
     run_app(app, "tools/bench.sh")

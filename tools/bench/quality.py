@@ -36,7 +36,7 @@ def _switch(current: Run, settings: Settings) -> None:
     current.plan.extract_features()
 
 
-def _evaluate(current: Run, split: str) -> dict[str, Any]:
+def evaluate(current: Run, split: str) -> dict[str, Any]:
     [(pair, corpus)], [side] = current.corpora.items(), current.sides.values()
     evaluation = current.evaluator.translate(pair, split, corpus[split])
     current.evaluator.score(evaluation, side.stores[split] if split == "test" else None)
@@ -50,7 +50,7 @@ def ours_curve(current: Run, base: Settings, seed: int) -> dict[int, dict[str, A
         train = replace(base.train, max_updates=10**6, max_minutes=seconds / 60)
         _switch(current, replace(base, seed=seed, train=train))
         current.train()
-        curve[seconds] = _evaluate(current, "test")
+        curve[seconds] = evaluate(current, "test")
     return curve
 
 
@@ -76,7 +76,7 @@ def stock_curve(
         result.mkdir(exist_ok=True)
         save_weights(result / WEIGHTS, weights, [side.target.codebook])
         current.publish(result)
-        curve[seconds] = _evaluate(current, split)
+        curve[seconds] = evaluate(current, split)
     return curve
 
 
