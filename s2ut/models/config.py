@@ -83,11 +83,12 @@ class TwoPassConfig(TranslatorConfig):
 
     kind: str = "two_pass"
     label_smoothing: float = 0.1
-    source_subwords: int = 500
+    source_subwords: int = 200
+    """Pieces beyond the letters. A few keep fast speech within CTC's 25 symbols a second."""
     target_subwords: int = 1000
     source_ctc_layer: int | None = None
     """Where CTC reads the source text, and text-only rows enter. Unset: two thirds of the way."""
-    source_ctc_weight: float = 0.5
+    source_ctc_weight: float = 0.3
     unit_stage: str = "durations"
     """`durations` predicts each letter's length; `ctc` gives each letter `ctc_slots` places."""
     ctc_slots: int = 6

@@ -21,12 +21,18 @@ from tools.bench import stock
 from tools.bench.stock import Candidate
 
 COMPARED_AT = 240
-SECONDS = {"ours": (30, 60, 120, COMPARED_AT), "stock": (120, COMPARED_AT, 600)}
-CANDIDATES = [
-    Candidate(),
-]
+SECONDS = {"ours": (60, 120, COMPARED_AT), "stock": (120, COMPARED_AT, 600)}
 TUNED = Candidate()
-"""The winner of `--search` on dev."""
+"""The best of these candidates on dev."""
+CANDIDATES = [
+    TUNED,
+    replace(TUNED, lr=1e-3, warmup=200),
+    replace(TUNED, warmup=200, dropout=0.1),
+    replace(TUNED, warmup=100, max_tokens=8000),
+    Candidate(192, 3, 2, lr=1e-3, warmup=200),
+    Candidate(128, 3, 2, lr=3e-3, max_tokens=2000),
+    Candidate(96, 2, 2, lr=3e-3, warmup=200, max_tokens=2000, dropout=0.1),
+]
 
 
 def _switch(current: Run, settings: Settings) -> None:

@@ -30,9 +30,9 @@ class Candidate:
     encoder_layers: int = 4
     decoder_layers: int = 3
     lr: float = 2e-3
-    warmup: int = 200
+    warmup: int = 400
     max_tokens: int = 4000
-    dropout: float = 0.1
+    dropout: float = 0.0
 
     def config(self) -> S2UTConfig:
         sizes = {"width": self.width, "ffn": 4 * self.width, "dropout": self.dropout}
