@@ -92,7 +92,8 @@ def load_settings(words: Sequence[str]) -> Settings:
     for kind, config in TRANSLATORS.items():
         store.store(f"{kind}_fields", config, group="model")
     overrides = dict(_override(word, groups) for word in words)
-    with initialize_config_module(CONF, version_base="1.3"):
+    # The version is global to the process, and fairseq's own use of Hydra fails above 1.1.
+    with initialize_config_module(CONF, version_base="1.1"):
         chosen = compose("run", [o for name, o in overrides.items() if name in groups])
         known = [*groups, *_names(OmegaConf.to_container(chosen))]  # type: ignore[arg-type]
         for name in overrides:
