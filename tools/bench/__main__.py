@@ -25,7 +25,8 @@ def _show(results: dict[str, Any], path: Path | None) -> None:
 @app.command()
 def quality(
     overrides: Overrides = None,
-    seeds: int = 3,
+    seeds: Annotated[int, typer.Option(min=1)] = 3,
+    long_seeds: Annotated[int, typer.Option(min=1, help="Seeds that train stock for 600 s.")] = 3,
     search: Annotated[bool, typer.Option(help="Tune stock's settings again first.")] = False,
     work: Work = Path("exp/bench-quality"),
     json_file: Json = None,
@@ -33,7 +34,7 @@ def quality(
     """ASR-BLEU against training time on the demo's corpus, beside stock fairseq's S2UT."""
     from tools.bench.quality import measure
 
-    _show(measure(work.absolute(), seeds, search, overrides or []), json_file)
+    _show(measure(work.absolute(), seeds, long_seeds, search, overrides or []), json_file)
 
 
 @app.command()

@@ -49,13 +49,17 @@ def _variants(corpus: Corpus, work: Path) -> dict[str, list[str]]:
         return [row | {"tgt_audio": ""}]
 
     few_pairs = _write(corpus, work / "corpora/few", few)
+    mixed = _write(corpus, work / "corpora/one-sided", one_sided)
+    longer = f"train.max_updates={3 * UPDATES}"
     return {
         "durations": [],
         "ctc": ["model.unit_stage=ctc"],
         "speed_perturbation": ["train.speeds=[0.9,1.0,1.1]"],
         "hub_encoder": [*HUB_ENCODER, f"model.pretrained.freeze_updates={UPDATES * 3 // 4}"],
         "few_pairs": few_pairs,
-        "few_pairs_and_one_sided_rows": _write(corpus, work / "corpora/one-sided", one_sided),
+        "few_pairs_and_one_sided_rows": mixed,
+        "few_pairs_longer": [*few_pairs, longer],
+        "few_pairs_and_one_sided_rows_longer": [*mixed, longer],
         "few_pairs_from_a_trained_encoder": [
             *few_pairs,
             f"train.init_from={work / 'first'}",

@@ -102,7 +102,9 @@ def draw(curves: dict[str, dict[int, list[float]]], ceiling: float, path: Path) 
     figure.savefig(path, dpi=120)
 
 
-def measure(work: Path, seeds: int, search: bool, overrides: list[str]) -> dict[str, Any]:
+def measure(
+    work: Path, seeds: int, long_seeds: int, search: bool, overrides: list[str]
+) -> dict[str, Any]:
     words = ["pair=hi-en", "corpus=demo", "recipe=quick", f"out={work}", "until=vocoder"]
     base = load_settings([*words, *overrides])
     current, candidate, results = run(base), TUNED, dict[str, Any]()
@@ -114,7 +116,8 @@ def measure(work: Path, seeds: int, search: bool, overrides: list[str]) -> dict[
     curves: dict[str, dict[int, list[float]]] = {n: {s: [] for s in SECONDS[n]} for n in SECONDS}
     for seed in range(1, seeds + 1):
         ours = ours_curve(current, base, seed)
-        peer = stock_curve(current, base, candidate, seed, SECONDS["stock"], "test")
+        times = tuple(s for s in SECONDS["stock"] if s <= COMPARED_AT or seed <= long_seeds)
+        peer = stock_curve(current, base, candidate, seed, times, "test")
         for name, curve in (("ours", ours), ("stock", peer)):
             for seconds, scores in curve.items():
                 curves[name][seconds].append(round(scores["bleu"], 2))

@@ -1,0 +1,28 @@
+"""The benchmarks run. Their figures are not tested."""
+
+import numpy as np
+import pytest
+
+from helpers import tiny_words
+from tools.bench import quality
+from tools.bench.digits import warped_distance
+from tools.bench.stock import Candidate
+
+
+def test_the_quality_benchmark_trains_and_scores_both_sides(corpus, hubert, tmp_path, monkeypatch):
+    monkeypatch.setattr(quality, "COMPARED_AT", 1)
+    monkeypatch.setattr(quality, "SECONDS", {"ours": (1,), "stock": (1,)})
+    monkeypatch.setattr(quality, "TUNED", Candidate(32, 2, 1))
+    words = "corpus=folder", "asr.model=facebook/wav2vec2-base-960h", "until=vocoder"
+    results = quality.measure(tmp_path, 1, 1, False, tiny_words(corpus, hubert, tmp_path, *words))
+    for side in ("ours", "stock"):
+        assert results["by_seconds_and_seed"][side] == {1: [results[side]]}
+    assert (tmp_path / "quality.png").read_bytes().startswith(b"\x89PNG")
+    [log] = tmp_path.glob("stock/*/train.log")
+    assert "multitask_target_letter_loss" in log.read_text()
+
+
+def test_warping_forgives_pace_and_not_order():
+    sounds = np.eye(3)
+    assert warped_distance(sounds, sounds[[0, 0, 1, 2, 2, 2]]) == pytest.approx(0)
+    assert warped_distance(sounds, sounds[::-1]) > 0.4
