@@ -4,6 +4,8 @@ defaults:
   - units: hubert
   - model: s2ut
   - vocoder: hifigan
+  - hubert: base
   - asr: standard
+  - launcher: local
   - recipe: baseline
   - _self_

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from s2ut.errors import UserError
 
 if TYPE_CHECKING:
-    from s2ut.inference.translator import Translation, Translator
+    from s2ut.inference.translation import Translation
+    from s2ut.inference.translator import Translator
 
 __version__ = "0.1.0"
 __all__ = ["Translation", "Translator", "UserError"]

@@ -32,22 +32,14 @@ def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
         yield batch
 
 
-def map_batches(
-    function: Callable[[list[T]], Iterable[R]],
-    items: Sequence[T],
-    budget: int,
-    length: Callable[[T], int] = len,  # type: ignore[assignment]
-) -> list[R]:
-    """Apply `function` to batches of like length, and return its results in the items' order."""
-    results: dict[int, R] = {}
-    for batch in by_length([length(item) for item in items], budget):
-        results.update(zip(batch, function([items[i] for i in batch]), strict=True))
-    return [results[i] for i in range(len(items))]
+def usable_cores() -> int:
+    """Those that this process may run on, which on a cluster are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def map_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, on several threads, working only a few items ahead of the reader."""
-    workers = min(os.cpu_count() or 1, 8)
+    workers = min(usable_cores(), 8)
     ahead: deque[Future[R]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:

@@ -1,5 +1,6 @@
 """What a user sees while waiting: messages, and progress with the time left."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
@@ -8,6 +9,8 @@ from typing import Self, TypeVar
 from rich import progress as bars
 from rich.console import Console
 
+from s2ut import team
+
 T = TypeVar("T")
 LOG_SECONDS = 30
 
@@ -15,13 +18,16 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 def say(message: str) -> None:
-    console.print(message)
+    if team.leads():
+        console.print(message)
 
 
 class Progress:
     """A bar on a terminal; in a log file, a line every half minute."""
 
-    def __init__(self, title: str, total: int, done: int = 0) -> None:
+    def __init__(self, title: str, total: int, done: int = 0, seconds: float = math.inf) -> None:
+        """`seconds`: when the work will stop, whether or not it is done."""
+        self.seconds = seconds
         self.title, self.total, self.first = title, total, done
         self.started = self.logged = time.monotonic()
         self.bar = bars.Progress(
@@ -32,7 +38,7 @@ class Progress:
             console=console,
             transient=True,
             refresh_per_second=2,
-            disable=not console.is_terminal,
+            disable=not (console.is_terminal and team.leads()),
         )
         self.task = self.bar.add_task(title, total=total, completed=done, note="")
 
@@ -47,6 +53,7 @@ class Progress:
     def update(self, done: int, note: str = "") -> None:
         now = time.monotonic()
         left = (now - self.started) / max(done - self.first, 1) * (self.total - done)
+        left = min(left, max(self.started + self.seconds - now, 0))
         note = f"{timedelta(seconds=round(left))} left  {note}".strip()
         self.bar.update(self.task, completed=done, note=note)
         if self.bar.disable and now - self.logged > LOG_SECONDS:

@@ -1,6 +1,7 @@
 """Small real things for the tests: a spoken corpus, encoders on disk, and a finished run."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,9 +9,14 @@ import torch
 
 from helpers import run_tiny, tiny_encoder
 from s2ut.corpora.demo import DemoConfig, build_demo
+from s2ut.scoring import blaser
 from s2ut.training.process import import_fairseq
 
 import_fairseq()  # before any test module does, and takes over the root logger
+
+
+BLASER_HOME = blaser.environment()
+os.environ["S2UT_BLASER"] = os.devnull  # so that no run downloads SONAR
 
 
 @pytest.fixture(autouse=True)
@@ -42,3 +48,13 @@ def hubert(tmp_path_factory):
 def finished(tmp_path_factory, corpus, hubert):
     """A run of every stage. Tests that change it work on a copy."""
     return run_tiny(corpus, hubert, tmp_path_factory.mktemp("finished"), "until=report")
+
+
+@pytest.fixture
+def run_copy(finished, tmp_path):
+    return shutil.copytree(finished.folder, tmp_path / "run")
+
+
+@pytest.fixture
+def blaser_home():
+    return BLASER_HOME

@@ -27,6 +27,8 @@ TINY = [
     "vocoder.max_updates=2",
     "vocoder.batch_size=4",
     "vocoder.generator.channels=32",
+    "hubert.max_updates=2",
+    "hubert.batch_size=4",
     "translate.beam=2",
     "translate.max_len_a=0",
     "translate.max_len_b=12",
@@ -40,7 +42,8 @@ TEXTS = {
 
 def tiny_words(corpus, encoder, out, *words):
     pair = [] if any(word.startswith("pair") for word in words) else ["pair=hi-en"]
-    return [*pair, f"corpus.root={corpus}", f"units.encoder={encoder}", f"out={out}", *TINY, *words]
+    units = [f"units.encoder={encoder}"] if encoder else []
+    return [*pair, f"corpus.root={corpus}", *units, f"out={out}", *TINY, *words]
 
 
 def run_tiny(corpus, encoder, out, *words):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from helpers import tiny_words
-from tools.bench import quality
+from tools.bench import quality, speed
 from tools.bench.digits import warped_distance
 from tools.bench.stock import Candidate
 
@@ -26,3 +26,14 @@ def test_warping_forgives_pace_and_not_order():
     sounds = np.eye(3)
     assert warped_distance(sounds, sounds[[0, 0, 1, 2, 2, 2]]) == pytest.approx(0)
     assert warped_distance(sounds, sounds[::-1]) > 0.4
+
+
+def test_the_speed_benchmark_times_both_sides_and_compares_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(speed, "ALONE", (0.5,))
+    monkeypatch.setattr(speed, "BATCHES", ((2, 0.5),))
+    results = speed.measure(tmp_path, ["decode"], None, None)
+    details = results["details"]["decode"]
+    assert details["agrees"] and results["decode"] == details["ratio"] > 0
+    assert (
+        set(details["seconds"]) == {"0.5 s", "2 x 0.5 s"} and details["peak_megabytes"]["stock"] > 0
+    )

@@ -11,7 +11,7 @@ from s2ut.audio import files as audio
 from s2ut.audio import pauses
 from s2ut.batching import by_length, map_threads
 from s2ut.errors import UserError
-from s2ut.formats.arrays import DATA, INDEX, ArrayStore, fill_store
+from s2ut.formats.arrays import ArrayStore, fill_store
 from s2ut.formats.tables import read_table, write_table
 from s2ut.inference.outputs import file_names
 from s2ut.units.runs import collapse, expand
@@ -77,7 +77,7 @@ def test_a_store_goes_on_after_an_interrupted_write(tmp_path, data_cut, index_cu
         return map(arrays.get, keys)
 
     fill_store(tmp_path, list(arrays)[:3], compute, "")
-    for name, cut in ((DATA, data_cut), (INDEX, index_cut)):
+    for name, cut in (("0.bin", data_cut), ("0.jsonl", index_cut)):
         (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[: -cut or None])
     fill_store(tmp_path, list(arrays), compute, "")
     store = pickle.loads(pickle.dumps(ArrayStore(tmp_path)))

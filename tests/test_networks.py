@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 import torch
 from torch.nn.utils.rnn import pad_sequence
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from helpers import TEXTS, tiny_network
+from s2ut.devices import in_batches
 from s2ut.errors import UserError
 from s2ut.inference.search import beam_search
 from s2ut.inference.speaker import Speaker
@@ -162,3 +165,58 @@ def test_parts_that_are_missing_or_of_another_size_are_errors():
         copy_parts(donor, network, ["encodr"])
     with pytest.raises(UserError, match=r"encoder of train\.init_from doesn't fit"):
         copy_parts(donor, network, ["encoder"])
+
+
+class Tape(TorchDispatchMode):
+    """Stands in for a CUDA graph: it repeats the same kernels on the same memory, and no Python."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, function, _types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        assert function is not torch.ops.aten._local_scalar_dense.default, (
+            "a graph can't wait for a value"
+        )
+        if not function.is_view:
+            self.calls.append((function, args, kwargs or {}, result))
+        return result
+
+    def replay(self):
+        for function, args, kwargs, result in self.calls:
+            for old, new in zip(
+                *map(tree_leaves, (result, function(*args, **kwargs))), strict=True
+            ):
+                old.data.copy_(new)
+
+
+@torch.no_grad()
+def test_a_recorded_step_gives_the_search_of_plain_ones(monkeypatch):
+    network, replays = tiny_network("s2ut"), []
+    for parameter in network.decoder.layers.parameters():
+        parameter *= 3
+    table, bias = network.decoder.embed.weight, 50 * torch.eye(24)[EOS]
+    network.decoder.logits = lambda x: x @ table.T - bias
+    clips = [torch.randn(frames, 80) for frames in (300, 9, 150, 41, 44)]
+    wanted, _ = decode(network, clips)
+
+    def record(function):
+        with Tape() as tape:
+            result = function()
+        return lambda: [tape.replay(), replays.append(1), result][-1]
+
+    monkeypatch.setattr("s2ut.inference.search.recorder_for", lambda _: record)
+    found, _ = decode(network, clips)
+    assert [h.tokens for h in found] == [h.tokens for h in wanted] and len(replays) > 64
+
+
+@pytest.mark.parametrize("fits", [1, 3, 50])
+def test_batches_shrink_until_they_fit_and_lose_no_item(fits):
+    def cramped(batch):
+        if len(batch) > fits:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return map(str.upper, batch)
+
+    words = ["x" * int(n) + "y" for n in torch.randint(30, (40,))]
+    assert in_batches(cramped, words, 1000) == [word.upper() for word in words]

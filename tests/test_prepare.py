@@ -78,7 +78,7 @@ def as_folders(corpus, root, splits, sides):
 def test_paired_folders_give_what_the_tables_give(finished, corpus, hubert, tmp_path):
     root = as_folders(corpus, tmp_path / "c", ("train", "dev", "test"), ("hi", "en"))
     prepared = run_tiny(root, hubert, tmp_path / "out", "until=prepare")
-    assert prepared.plan.examples == finished.plan.examples
+    assert prepared.plans["direct"].examples == finished.plans["direct"].examples
 
     lonely = next((root / "dev/en").glob("*.WAV"))
     lonely.rename(lonely.with_name("other.wav"))
@@ -110,10 +110,10 @@ def test_two_bare_folders_have_dev_and_test_held_out(corpus, hubert, tmp_path):
 
 def test_a_changed_recording_is_noticed(corpus, hubert, tmp_path):
     root = shutil.copytree(corpus, tmp_path / "c")
-    before = run_tiny(root, hubert, tmp_path / "out", "until=prepare").plan.features
+    before = run_tiny(root, hubert, tmp_path / "out", "until=prepare").plans["direct"].features
     path = root / rows_of(root / "train.tsv")[0]["src_audio"]
     soundfile.write(path, soundfile.read(path)[0][::-1], 16000)
-    after = run_tiny(root, hubert, tmp_path / "out", "until=prepare").plan.features
+    after = run_tiny(root, hubert, tmp_path / "out", "until=prepare").plans["direct"].features
     assert after["train"] != before["train"] and after["dev"] == before["dev"]
 
 

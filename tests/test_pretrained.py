@@ -11,8 +11,8 @@ from torch.nn.utils.rnn import pad_sequence
 from helpers import noise, rows_of, tiny_encoder
 from s2ut.audio import files as audio
 from s2ut.errors import UserError
+from s2ut.inference.steps import load_recogniser
 from s2ut.pretrained.frontend import Frontend
-from s2ut.pretrained.recognisers import load_recogniser
 from s2ut.pretrained.speech_encoders import describe_encoder, load_encoder
 from s2ut.pretrained.synthesis import load_voice
 from s2ut.scoring.metrics import score
@@ -44,12 +44,14 @@ def test_unit_features_are_the_named_layer_of_the_whole_model(family, tmp_path):
     whole = transformers.AutoModel.from_pretrained(name).eval()
     inputs = torch.from_numpy(extractor.frontend(samples)).T
     [wanted] = whole(inputs, output_hidden_states=True).hidden_states[4]
-    np.testing.assert_allclose(extractor.features(samples), wanted, atol=1e-3)
+    np.testing.assert_allclose(extractor.features([samples])[0], wanted, atol=1e-3)
 
 
 def test_a_long_recording_has_a_frame_every_20_ms(hubert):
     samples = noise(61)
-    assert len(UnitExtractor(str(hubert), 1).features(samples)) == (len(samples) - 400) // 320 + 1
+    assert (
+        len(UnitExtractor(str(hubert), 1).features([samples])[0]) == (len(samples) - 400) // 320 + 1
+    )
 
 
 def test_an_encoder_that_lacks_weights_or_layers_is_refused(tmp_path):

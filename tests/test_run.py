@@ -110,11 +110,11 @@ def test_the_best_recipe_runs_on_a_small_w2v_bert(corpus, hubert, tmp_path):
 
 
 def test_model_follows_weights_that_were_deleted_and_trained_again(again, monkeypatch):
-    before = (again.out / "model/translator.safetensors").read_bytes()
+    before = (again.out / "model/network.safetensors").read_bytes()
     shutil.rmtree(again.out / "train")
     monkeypatch.setattr("s2ut.training.translator.specaugment", lambda speech, *_: speech)
     assert again("until=translate") == {"train", "translate"}
-    assert (again.out / "model/translator.safetensors").read_bytes() != before
+    assert (again.out / "model/network.safetensors").read_bytes() != before
 
 
 def test_a_corpus_without_text_trains_the_s2ut_model_and_says_so(corpus, hubert, tmp_path, capsys):
@@ -135,7 +135,12 @@ def test_a_test_table_needs_only_the_source(corpus, hubert, tmp_path):
     root = copy_corpus(corpus, tmp_path / "c", lambda s, i, r: r if s == "dev" else strip(s, i, r))
     run_tiny(root, hubert, tmp_path, "until=report", "asr.model=facebook/wav2vec2-base-960h")
     scores = read_json(tmp_path / "scores.json")
-    assert "bleu" in scores["dev"] and set(scores["test"]) == {"rows", "not_scored"}
+    assert "bleu" in scores["dev"] and set(scores["test"]) == {
+        "rows",
+        "not_scored",
+        "recogniser",
+        "blaser",
+    }
 
 
 ONE_SIDED = [
@@ -156,7 +161,7 @@ def test_one_sided_rows_train_the_two_pass_model_or_are_named(
 
     root = copy_corpus(corpus, tmp_path / "c", change)
     words = f"model={model}", "train.speeds=[0.9,1,1.1]", "train.max_updates=12"
-    plan = run_tiny(root, hubert, tmp_path, *words).plan
+    plan = run_tiny(root, hubert, tmp_path, *words).plans["direct"]
     assert len(plan.examples["train"]) == used and len(plan.features["train"]) == 3
     skipped = [row["where"] for row in rows_of(tmp_path / "prepare/skipped-train.tsv")]
     assert skipped == [f"{root}/train.tsv:{line}" for line in range(2, 14 - used)]

@@ -4,6 +4,7 @@ import sys
 import unicodedata
 
 import pytest
+import regex
 import sacrebleu
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -67,6 +68,10 @@ def test_real_text_in_another_unicode_form_scores_100(data, language, file):
     lines = (data / f"flores200/devtest/{file}.devtest").read_text("utf-8").splitlines()
     other = [unicodedata.normalize("NFD", line).replace("।", " |") for line in lines]
     assert score(other, lines, language)["bleu"] == pytest.approx(100)
+    # Within a number a mark is part of it, and between two words it leaves a space.
+    marks = regex.compile(r"(?<!\d)[\p{P}--%]|[\p{P}--%](?!\d)", regex.V1)
+    bare = [marks.sub(" ", line) for line in lines]
+    assert score(bare, lines, language)["bleu"] == pytest.approx(100)
     changed = [line.replace("ा", "ि").replace("ਾ", "ਿ") for line in lines[:50]]
     assert score(changed, lines[:50], language)["bleu"] < 50
 

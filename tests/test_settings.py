@@ -3,6 +3,7 @@ import pytest
 from s2ut.errors import UserError
 from s2ut.models.config import S2UTConfig, TwoPassConfig
 from s2ut.recipe.compose import _groups, load_settings
+from s2ut.recipe.units import unit_source
 
 BASE = ["pair=hi-en", "corpus.root=data"]
 
@@ -11,7 +12,9 @@ def test_the_default_is_the_published_system():
     settings = load_settings(BASE)
     units, vocoder = settings.units, settings.vocoder
     assert settings.model == S2UTConfig()
-    assert (units.encoder, units.layer, units.clusters) == ("facebook/hubert-base-ls960", 6, 100)
+    source = unit_source(settings, "en")
+    assert (source.encoder, source.layer, units.clusters) == ("facebook/hubert-base-ls960", 6, 100)
+    assert unit_source(settings, "pa").encoder == "utter-project/mHuBERT-147"
     assert (vocoder.generator.kind, vocoder.adversarial_from) == ("hifigan", 0)
     assert (settings.translate.beam, settings.translate.max_len_a) == (10, 1)
 

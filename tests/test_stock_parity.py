@@ -19,6 +19,7 @@ from s2ut.models.symbols import Symbols, Target
 from s2ut.models.vocoder import Vocoder
 from s2ut.text.vocabulary import EOS, Vocabulary
 from tools.bench import stock
+from tools.bench.random_models import HIFIGAN
 
 CPU = torch.device("cpu")
 
@@ -128,24 +129,7 @@ def test_beam_10_units(pair, index, end_bias):
 @pytest.mark.filterwarnings("ignore:.*weight_norm")
 @torch.no_grad()
 def test_hifigan_waveform():
-    theirs = CodeGenerator(
-        {
-            "upsample_rates": [5, 4, 4, 2, 2],
-            "upsample_kernel_sizes": [11, 8, 8, 4, 4],
-            "upsample_initial_channel": 512,
-            "resblock_kernel_sizes": [3, 7, 11],
-            "resblock_dilation_sizes": [[1, 3, 5]] * 3,
-            "num_embeddings": 100,
-            "embedding_dim": 128,
-            "model_in_dim": 128,
-            "dur_predictor_params": {
-                "encoder_embed_dim": 128,
-                "var_pred_hidden_dim": 128,
-                "var_pred_kernel_size": 3,
-                "var_pred_dropout": 0.5,
-            },
-        }
-    ).eval()
+    theirs = CodeGenerator(HIFIGAN).eval()
     theirs.dur_predictor.proj.bias += 1
     for name, parameter in theirs.named_parameters():
         if name.endswith("weight_g"):

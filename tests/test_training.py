@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 import torch
 from fairseq import tasks
-from fairseq.trainer import Trainer
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -21,6 +20,7 @@ from s2ut.training import launch, vocoder
 from s2ut.training.augment import perturb, specaugment
 from s2ut.training.config import PerturbConfig, SpecAugmentConfig, TrainConfig, VocoderConfig
 from s2ut.training.history import Validation, read_history, record, to_average
+from s2ut.training.trainer import Trainer, mended
 from s2ut.training.translator_data import balanced
 
 
@@ -42,7 +42,7 @@ def test_each_optimiser_moves_only_its_own_weights(finished, tmp_path, still, mo
     rates = {still: 0.0, moving: 1e-3}
     job = launch.Job(vocoder.NAME, "", {"clusters": 12}, rates, schedule, {"batch_size": 2})
     cfg = launch.fairseq_config(job, tmp_path, config, seed=1)
-    with launch._own_state([]):
+    with mended([]):
         task = tasks.setup_task(cfg.task)
         task.load_dataset("train")
         model, criterion = task.build_model(cfg.model), task.build_criterion(cfg.criterion)
@@ -74,7 +74,7 @@ def test_more_updates_go_on_to_the_weights_of_an_unbroken_run(corpus, hubert, tm
     said = capsys.readouterr().err
     assert "going on from update 4" in said and "going on from update 2" in said
     run_tiny(corpus, hubert, tmp_path / "whole", *gan, *longer)
-    for name in ("translator.safetensors", "en/vocoder.safetensors"):
+    for name in ("network.safetensors", "en/vocoder.safetensors"):
         broken, whole = (load_file(tmp_path / run / "model" / name) for run in ("broken", "whole"))
         torch.testing.assert_close(broken, whole, atol=0, rtol=0)
 
@@ -99,13 +99,32 @@ def test_both_the_best_and_the_last_snapshots_are_kept(tmp_path):
     assert len(list(tmp_path.glob("checkpoints/*"))) == 20
 
 
-def test_a_batch_that_doesn_t_fit_is_not_skipped(corpus, hubert, tmp_path, monkeypatch):
-    def too_big(*_):
-        raise torch.OutOfMemoryError("CUDA out of memory")
+def test_a_batch_that_doesn_t_fit_is_cut_up_and_loses_no_row(corpus, hubert, tmp_path, monkeypatch):
+    steady = [
+        "vocoder.generator.duration_dropout=0",
+        "vocoder.duration_weight=0",
+        "vocoder.precision=fp32",
+    ]
+    whole = run_tiny(corpus, hubert, tmp_path / "whole", *steady, "until=vocoder")
+    backward, forward, limit = vocoder.VocoderTask.backward, vocoder.VocoderCriterion.forward, [1]
 
-    monkeypatch.setattr(vocoder.VocoderCriterion, "forward", too_big)
-    with pytest.raises(UserError, match=r"Lower vocoder\.batch_size"):
-        run_tiny(corpus, hubert, tmp_path)
+    def noting(criterion, model, batch):
+        model.rows = len(batch["wave"])
+        return forward(criterion, model, batch)
+
+    def cramped(task, loss, model, scale):
+        backward(task, loss, model, scale)  # so that gradients are left behind
+        if model.rows > limit[0]:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(vocoder.VocoderCriterion, "forward", noting)
+    monkeypatch.setattr(vocoder.VocoderTask, "backward", cramped)
+    cut = run_tiny(corpus, hubert, tmp_path / "cut", *steady, "until=vocoder")
+    weights = (load_file(run.sides["en"].vocoder / "weights.safetensors") for run in (whole, cut))
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+    limit[0] = 0
+    with pytest.raises(UserError, match="Even one row"):
+        run_tiny(corpus, hubert, tmp_path / "none")
 
 
 def test_checkpoints_averaging_and_tensorboard(corpus, hubert, tmp_path):
@@ -116,7 +135,7 @@ def test_checkpoints_averaging_and_tensorboard(corpus, hubert, tmp_path):
     best = sorted(read_history(folder), key=lambda v: v.losses["loss"])[:2]
     first, second = (load_file(validation.snapshot(folder)) for validation in best)
     mean = {name: (first[name] + second[name]) / 2 for name in first}
-    torch.testing.assert_close(load_file(tmp_path / "model/translator.safetensors"), mean)
+    torch.testing.assert_close(load_file(tmp_path / "model/network.safetensors"), mean)
     for tag in ("train_inner", "dev"):
         scalars = EventAccumulator(str(folder / "tensorboard" / tag)).Reload().Tags()["scalars"]
         assert {"loss", "units", "source_letter", "target_letter", "decoder_ctc"} <= set(scalars)

@@ -101,7 +101,7 @@ def test_the_model_folder_has_no_pickle_and_no_absolute_path(model, tmp_path_fac
 @pytest.mark.parametrize(
     "name",
     [
-        "translator.safetensors",
+        "network.safetensors",
         "model.json",
         "target.spm",
         "en/codebook.safetensors",

@@ -5,8 +5,11 @@ defaults:
   - override /model: two_pass
   - override /vocoder: light
 model:
-  pretrained: {name: facebook/w2v-bert-2.0, layers: 16}
-  encoder: {layers: 6}
+  pretrained:
+    name: ${if_constrained:null,facebook/w2v-bert-2.0}
+    layers: 16
+  encoder:
+    layers: ${if_constrained:12,6}
 train:
   max_updates: 30000
   lr: 1e-3

@@ -4,6 +4,7 @@ defaults:
   - override /units: wav2vec2
   - override /model: two_pass_small
   - override /vocoder: light_small
+  - override /hubert: small
   - override /asr: small
 train:
   max_updates: 1200
@@ -19,5 +20,6 @@ train:
   average_of: last
   specaugment: {frequency_width: 8, time_masks: 2, time_width: 10, time_share: 0.1}
   perturb: {tempo: 0.3, warp: 1.0, colour: 0.5, noise: 1.0}
+cascade: {recogniser: corpus, text_translator: corpus, synthesiser: corpus}
 translate:
   beam: 5

@@ -8,6 +8,8 @@ SILENT_PEAK = 1e-4  # three steps of 16-bit audio, so dither still counts as sil
 EDGE_LEVEL = 0.005  # of the peak: -46 dB
 STEP = RATE // 100
 PAUSE_STEPS = 15
+SPLIT_ABOVE = 1.5
+"""A model takes a clip whole up to this many times the longest that it was trained on."""
 
 
 def is_silent(samples: Samples) -> bool:

@@ -2,13 +2,15 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from s2ut.errors import UserError, refuse
+from s2ut import team
+from s2ut.cli import indic
+from s2ut.cli.exits import without_traceback
+from s2ut.errors import refuse
 
 app = typer.Typer(
     help="Direct speech-to-speech translation through discrete units.",
@@ -23,6 +25,9 @@ app = typer.Typer(
 def run(
     settings: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...")] = None,
     show: Annotated[bool, typer.Option("--show", help="Print every setting and stop.")] = False,
+    sweep: Annotated[
+        bool, typer.Option("--multirun", "-m", help="A run for each of a,b,c.")
+    ] = False,
 ) -> None:
     """Train a system, translate dev and test, and score them. Finished work is never redone.
 
@@ -30,31 +35,17 @@ def run(
     Examples:
       s2ut run pair=hi-en corpus.root=DIR out=exp/first recipe=quick
       s2ut run 'pairs=[en-hi,en-mr]' corpus.root=DIR train.lr=3e-4 until=train
+      s2ut run -m pair=hi-en corpus.root=DIR train.lr=3e-4,1e-3 launcher=slurm
     """
-    from s2ut.recipe.compose import load_settings
+    from s2ut.cli.running import run_and_print
+    from s2ut.recipe.compose import load_settings, load_sweep
+    from s2ut.recipe.launcher import launch
 
-    chosen = load_settings(settings or [])
+    runs = load_sweep(settings or []) if sweep else [load_settings(settings or [])]
     if show:
-        print(chosen.as_yaml(), end="")
-        return
-    from s2ut.recipe.run import run as run_stages
-    from s2ut.scoring.report import as_text
-
-    outcome = run_stages(chosen)
-    for evaluation in outcome.evaluations:
-        if evaluation.scores:
-            print("\n" + as_text(f"{evaluation.pair} {evaluation.split}", evaluation.scores))
-    if outcome.synthetic and chosen.reaches("score"):
-        print("These scores come from synthetic speech.")
-    print()
-    for evaluation in outcome.evaluations:
-        print(f"Speech for {evaluation.pair} {evaluation.split}: {evaluation.folder}")
-    if chosen.reaches("train"):
-        print(f"Model: {outcome.folder / 'model'}")
-    if chosen.reaches("report"):
-        print(f"To listen, open {outcome.folder / 'report.html'}")
+        print("---\n".join(one.as_yaml() for one in runs), end="")
     else:
-        print(f"Stopped after {chosen.until}, in {outcome.folder}")
+        launch(run_and_print, runs)
 
 
 @app.command()
@@ -63,6 +54,10 @@ def translate(
     inputs: Annotated[list[Path], typer.Argument(help="Recordings, folders, or a .tsv of names.")],
     out: Annotated[Path, typer.Option(help="The folder for the speech and translations.tsv.")],
     to: Annotated[str | None, typer.Option(help="The language, if it speaks several.")] = None,
+    voice: Annotated[str | None, typer.Option(help="The speaker, if it knows several.")] = None,
+    source: Annotated[
+        str | None, typer.Option("--from", help="The input's language, if a cascade hears several.")
+    ] = None,
     beam: Annotated[int | None, typer.Option(help="Instead of the model's own beam.")] = None,
 ) -> None:
     """Translate recordings with a trained model.
@@ -78,9 +73,12 @@ def translate(
     check_outputs(sources, out, inputs)
     from s2ut.inference.translator import Translator
 
-    failures = translate_files(Translator.load(model, beam=beam), sources, out, to)
-    print(f"Translated {len(sources) - len(failures)} of {len(sources)}. See {out / TABLE}")
-    refuse(failures, "The input")
+    team.join()
+    translator = Translator.load(model, beam=beam)
+    failures = translate_files(translator, sources, out, to=to, voice=voice, source=source)
+    if team.leads():
+        print(f"Translated {len(sources) - len(failures)} of {len(sources)}. See {out / TABLE}")
+        refuse(failures, "The input")
 
 
 @app.command()
@@ -107,16 +105,19 @@ def score(
     print(json.dumps(scores, indent=1) if as_json else as_text(hyp.name, scores))
 
 
-def run_app(commands: typer.Typer, name: str) -> None:
+for command in (indic.evaluate, indic.submit, indic.setup_blaser):
+    app.command()(command)
+
+
+def prepare_process() -> None:
     # oneDNN compiles a CPU kernel for each shape, and by default keeps too few for one epoch.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
-    try:
+
+
+def run_app(commands: typer.Typer, name: str) -> None:
+    prepare_process()
+    with without_traceback():
         commands(prog_name=name)
-    except UserError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:  # a full disk, a folder that can't be written
-        place = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"Error: {place}{error.strerror or error}")
 
 
 def main() -> None:

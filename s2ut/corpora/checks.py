@@ -4,10 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 from statistics import median
 
+from s2ut import team
 from s2ut.audio import files as audio
 from s2ut.batching import map_threads
-from s2ut.corpora.readers import Rows
-from s2ut.corpora.rows import Clip, Corpus, Row, Utterance
+from s2ut.corpora.rows import Clip, Corpus, Row, Rows, Utterance
 from s2ut.errors import UserError
 from s2ut.formats.files import digest
 from s2ut.progress import track
@@ -26,7 +26,10 @@ def _probe(path: Path) -> Clip | str:
 
 def probe(paths: Collection[Path]) -> dict[Path, Clip | str]:
     """Decode each recording once: its clip, or what is wrong with it."""
-    results = track(map_threads(_probe, paths), "checking recordings", len(paths))
+    results = team.spread(
+        lambda shard: track(map_threads(_probe, shard), "checking recordings", len(shard)),
+        list(paths),
+    )
     return dict(zip(paths, results, strict=True))
 
 

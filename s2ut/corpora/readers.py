@@ -1,32 +1,17 @@
 """Reading a corpus's rows, from tables or from folders of recordings paired by name."""
 
-from collections import defaultdict
 from pathlib import Path
 
 from s2ut.audio import files as audio
-from s2ut.corpora.rows import COLUMNS, SPLITS, Row
+from s2ut.corpora import public
+from s2ut.corpora.lists import locate, read_list
+from s2ut.corpora.rows import COLUMNS, SPLITS, Layout, Row, Rows
 from s2ut.errors import UserError, suggest
 from s2ut.formats.files import read_lines
-from s2ut.formats.tables import read_table
+from s2ut.formats.tables import column_name, parse_table, read_table
 from s2ut.text.languages import Pair, foreign_script
 
-Rows = dict[str, list[Row]]
-"""By split."""
-
 OTHER_NAMES = {"dev": ("valid", "validation", "val")}
-ENDINGS = [ending for low in sorted(audio.SUFFIXES, reverse=True) for ending in (low, low.upper())]
-
-
-def locate(name: str, folder: Path) -> Path:
-    """The recording that a table in `folder` means, even by a Windows path or with no suffix."""
-    path = folder / name.replace("\\", "/")
-    if name.startswith("~/"):
-        path = Path(name).expanduser()
-    guesses = (Path(f"{path}{ending}") for ending in ["", *ENDINGS])
-    try:
-        return next((guess for guess in guesses if guess.is_file()), path)
-    except OSError as error:  # such as a sentence in this column, too long for a file's name
-        raise UserError(f"{name[:60]}: {error.strerror}") from error
 
 
 def _child(folder: Path, *names: str) -> Path | None:
@@ -47,31 +32,50 @@ def find_tables(root: Path) -> dict[str, Path]:
     return {split: path for split, path in found.items() if path}
 
 
-def read_rows(path: Path, problems: list[str]) -> list[Row]:
-    """A corpus table's rows. Whatever is wrong with it is added to `problems`."""
+def read_rows(path: Path, split: str, layout: Layout, root: Path, problems: list[str]) -> list[Row]:
+    """A table's rows. Whatever is wrong with it is added to `problems`."""
+    theirs = {ours: column_name(layout.columns.get(ours, ours)) for ours in COLUMNS}
+    folders = {side: layout.folder(side, root, split) for side in ("src_audio", "tgt_audio")}
     try:
-        table = read_table(path, COLUMNS)
+        if public.is_cvss(path):
+            return public.read_cvss(path, split, layout, problems)
+        table = parse_table(path, read_lines(path), list(theirs.values()))
+        if split == "test" and (not table or set(table.columns) & set(theirs.values()) <= {"id"}):
+            return read_list(path, problems, folders["src_audio"])
+        table = table or read_table(path, list(theirs.values()))
     except UserError as error:
         problems.append(str(error))
         return []
     problems += table.problems
-    absent = [column for column in COLUMNS[:-1] if column not in table.columns]
+    for ours in layout.columns if split == "train" else ():
+        if theirs[ours] not in table.columns:
+            hint = suggest(theirs[ours], table.columns)
+            problems.append(
+                f"{path}: no column {theirs[ours]} (corpus.layout.columns.{ours}).{hint}"
+            )
+    absent = [column for column in COLUMNS[:-1] if theirs[column] not in table.columns]
     for column in table.columns:
         # Other columns are ignored, but a misspelt one would silently lose what it holds.
-        if column not in COLUMNS and (hint := suggest(column, absent, closeness=0.75)):
+        if column not in theirs.values() and (hint := suggest(column, absent, closeness=0.75)):
             problems.append(f"{path}: the header has the unknown column {column}.{hint}")
     rows = []
     for record in table.records:
-        cells = defaultdict(str, record.cells)
+        cells = {ours: record.cells.get(name, "") for ours, name in theirs.items()}
         try:
             source, target = (
-                locate(cells[column], path.parent) if cells[column] else None
-                for column in ("src_audio", "tgt_audio")
+                locate(cells[column], folder or path.parent) if cells[column] else None
+                for column, folder in folders.items()
             )
         except UserError as error:
             problems.append(f"{record.where}: {error}")
             continue
-        name = cells["id"] if "id" in table.columns else source.stem if source else record.where
+        name = (
+            cells["id"]
+            if theirs["id"] in table.columns
+            else source.stem
+            if source
+            else record.where
+        )
         texts = cells["src_text"], cells["tgt_text"], cells["tgt_speaker"]
         rows.append(Row(record.where, name, source, target, *texts))
     if not table.records and not table.problems:
@@ -101,16 +105,24 @@ def _target_folder(folder: Path, language: str) -> Path | None:
 def read_speech(root: Path, language: str, problems: list[str]) -> list[Row]:
     """The training targets of a corpus in either layout, or else every recording in `root`."""
     if table := find_tables(root).get("train"):
-        found = [(row.where, row.tgt_audio) for row in read_rows(table, problems) if row.tgt_audio]
-    else:
-        folder = _child(root, "train") or root
-        found = [(str(p), p) for p in audio.find(_target_folder(folder, language) or folder)]
-    return [Row(where, where, tgt_audio=path) for where, path in found]
+        rows = (row for row in read_rows(table, "train", Layout(), root, problems) if row.tgt_audio)
+        return [
+            Row(r.where, r.where, tgt_audio=r.tgt_audio, tgt_speaker=r.tgt_speaker) for r in rows
+        ]
+    folder = _child(root, "train") or root
+    found = audio.find(_target_folder(folder, language) or folder)
+    return [Row(str(path), str(path), tgt_audio=path) for path in found]
 
 
-def _paired_rows(folder: Path, pair: Pair, problems: list[str]) -> list[Row]:
-    source_folder = _child(folder, "src", "source", "src_audio", pair.source)
-    target_folder = _target_folder(folder, pair.target)
+def _paired_rows(
+    folder: Path,
+    pair: Pair,
+    problems: list[str],
+    source_folder: Path | None,
+    target_folder: Path | None,
+) -> list[Row]:
+    source_folder = source_folder or _child(folder, "src", "source", "src_audio", pair.source)
+    target_folder = target_folder or _target_folder(folder, pair.target)
     sources, targets = _by_name(source_folder, problems), _by_name(target_folder, problems)
     rows = []
     for name in sorted(sources | targets):
@@ -130,16 +142,36 @@ def _paired_rows(folder: Path, pair: Pair, problems: list[str]) -> list[Row]:
     return rows
 
 
-def read_corpus(root: Path, pair: Pair, problems: list[str]) -> Rows:
-    """The rows of each split that the corpus has. Their faults are added to `problems`."""
+def public_corpus(root: Path, pair: Pair) -> str | None:
+    """`FLEURS` or `CVSS`, if the folder is laid out as one of them."""
+    if table := find_tables(root).get("train") or find_tables(root).get("test"):
+        return "CVSS" if public.is_cvss(table) else None
+    return "FLEURS" if any(public.fleurs_folder(root, language) for language in pair) else None
+
+
+def read_splits(
+    root: Path, pair: Pair, layout: Layout, problems: list[str], splits: tuple[str, ...] = SPLITS
+) -> Rows:
+    """The rows of those splits that the folder has. Their faults are added to `problems`."""
+    if tables := find_tables(root) | {split: root / name for split, name in layout.tables.items()}:
+        return {s: read_rows(tables[s], s, layout, root, problems) for s in splits if s in tables}
+    if public_corpus(root, pair) == "FLEURS":
+        return public.read_fleurs(root, pair, problems, splits)
+    rows, by_split = {}, any("{split}" in name for name in layout.folders.values())
+    found = {split: _child(root, *_split_names(split)) for split in splits}
+    folders = {split: path for split, path in found.items() if path and path.is_dir()}
+    for split in splits if by_split else folders or splits[:1]:
+        sides = [layout.folder(side, root, split) for side in ("src_audio", "tgt_audio")]
+        if split == splits[0] or not by_split or any(side and side.is_dir() for side in sides):
+            rows[split] = _paired_rows(folders.get(split, root), pair, problems, *sides)
+    return rows
+
+
+def read_corpus(root: Path, pair: Pair, problems: list[str], layout: Layout | None = None) -> Rows:
+    """The rows of a corpus to train on."""
     if not root.is_dir():
         raise UserError(f"The corpus folder {root} doesn't exist (corpus.root)")
-    if tables := find_tables(root):
-        rows = {split: read_rows(path, problems) for split, path in tables.items()}
-    else:
-        found = {split: _child(root, *_split_names(split)) for split in SPLITS}
-        folders = {s: path for s, path in found.items() if path and path.is_dir()}
-        rows = {s: _paired_rows(f, pair, problems) for s, f in (folders or {"train": root}).items()}
+    rows = read_splits(root, pair, layout or Layout(), problems)
     if "train" not in rows:
         raise UserError(f"{root} has {' and '.join(rows)}, but no train.tsv or train folder")
     for column, language in (("src_text", pair.source), ("tgt_text", pair.target)):

@@ -1,6 +1,6 @@
 """A corpus in memory: rows as the user gave them, and utterances once they are checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -46,5 +46,23 @@ class Utterance:
         return cls(**{**fields, **clips})
 
 
+@dataclass
+class Layout:
+    """Where a corpus keeps things, if not under the usual names."""
+
+    tables: dict[str, str] = field(default_factory=dict)
+    """By split, its table's path within the corpus."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """By our column's name, what the tables call it."""
+    folders: dict[str, str] = field(default_factory=dict)
+    """For `src_audio` and `tgt_audio`, the recordings' folder. Its name may hold `{split}`."""
+
+    def folder(self, column: str, root: Path, split: str) -> Path | None:
+        name = self.folders.get(column)
+        return root / name.replace("{split}", split) if name else None
+
+
+Rows = dict[str, list[Row]]
+"""By split."""
 Corpus = dict[str, list[Utterance]]
 """By split."""

@@ -2,15 +2,17 @@
 
 import hashlib
 import json
-import os
+import re
+import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from s2ut.errors import UserError
+
+LONGEST_NAME = 200  # bytes; file systems allow 255
 
 
 def read_lines(path: Path) -> list[str]:
@@ -28,7 +30,7 @@ def read_lines(path: Path) -> list[str]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name, and move it to `path` once the block has succeeded."""
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
         yield temporary
         temporary.replace(path)
@@ -44,13 +46,27 @@ def write_text(path: Path, text: str) -> None:
             temporary.write_bytes(data)
 
 
+def safe_names(texts: Iterable[str]) -> list[str]:
+    """A file's name for each text: inside its folder, and unlike the others even ignoring case."""
+    names, taken, last = [], set(), dict[str, int]()
+    for text in texts:
+        stem = re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|]', "_", text)
+        name = stem = stem.encode()[:LONGEST_NAME].decode(errors="ignore")
+        while name.casefold() in taken:
+            last[stem] = last.get(stem, 1) + 1
+            name = f"{stem}-{last[stem]}"
+        taken.add(name.casefold())
+        names.append(name)
+    return names
+
+
 def copy_file(source: Path, target: Path) -> None:
     with replacing(target) as temporary:
         shutil.copyfile(source, temporary)
 
 
 def _plain(value: Any) -> Any:
-    return str(value) if isinstance(value, Path) else asdict(value)
+    return str(value) if isinstance(value, Path) else vars(value)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -69,6 +69,11 @@ def _split(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str
             yield index, f"its quotation marks don't pair up ({error})"
 
 
+def column_name(cell: str) -> str:
+    """`src_audio` for `Src Audio`."""
+    return re.sub(r"[\s-]+", "_", cell.lstrip("# ").lower())
+
+
 def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str, list[str]] | None:
     """The line and separator that give the most known column names."""
     best, most = None, 0
@@ -76,7 +81,7 @@ def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str, li
         for separator in SEPARATORS:
             _, cells = next(_split([line], separator))
             if isinstance(cells, list):
-                names = [re.sub(r"[\s-]+", "_", cell.lstrip("# ").lower()) for cell in cells]
+                names = list(map(column_name, cells))
                 if (count := len(set(names) & set(known))) > most:
                     best, most = (index, separator, names), count
     return best

@@ -11,5 +11,5 @@ class SearchConfig:
     max_len_a: float = 1.0
     max_len_b: int = 200
     """At most `a * source frames + b` units, or a quarter as many subwords, then a note."""
-    batch_seconds: float = 120.0
-    """Source speech to a batch. It changes speed and memory, not results."""
+    batch_seconds: float | None = None
+    """Source speech to a batch. It changes no result. Unset: what suits the device."""

@@ -1,29 +1,37 @@
 """The `model/` folder: all that translation needs, with no pickle and no absolute path.
 
-model.json                  format version, pairs, network, search settings, origins
-translator.safetensors
+model.json                  format version, kind, pairs, network, search settings, origins
+network.safetensors
 source.spm, target.spm      vocabularies, for the sides that had text
 <language>/codebook.safetensors, vocoder.json, vocoder.safetensors
+
+A cascade's has no network. It names each direction's steps, and those that aren't on the hub lie in
+folders inside it.
 """
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from s2ut import __version__
 from s2ut.errors import UserError
-from s2ut.formats.files import read_json, write_json
+from s2ut.formats.files import file_digest, fingerprint, read_json, write_json
+from s2ut.inference.config import SearchConfig
+from s2ut.text.languages import Pair, parse_pair
 from s2ut.units import codebook as codebooks
 
 if TYPE_CHECKING:
-    from s2ut.models.network import Network
     from s2ut.models.registry import Blueprint
     from s2ut.models.vocoder import Vocoder
 
 FORMAT = 1
-MANIFEST, TRANSLATOR = "model.json", "translator.safetensors"
+MANIFEST, NETWORK = "model.json", "network.safetensors"
+HUBERT = "own-hubert"
+"""The folder of a unit encoder that was pretrained on the corpus."""
+STEPS = ("recogniser", "text_translator", "synthesiser")
 VOCODER_SETTINGS, VOCODER = "vocoder.json", "vocoder.safetensors"
 
 
@@ -42,11 +50,13 @@ def load_vocoder(folder: Path, codebook: codebooks.Codebook) -> "Vocoder":
     from s2ut.models.config import GeneratorConfig
     from s2ut.models.registry import from_fields
     from s2ut.models.vocoder import Vocoder
-    from s2ut.models.weights import load_weights
+    from s2ut.models.weights import load_weights, without_initialising
 
     with _reading(folder):
-        config = from_fields(GeneratorConfig, read_json(folder / VOCODER_SETTINGS)["generator"])
-        vocoder = Vocoder(config, len(codebook))
+        settings = read_json(folder / VOCODER_SETTINGS)
+        config = from_fields(GeneratorConfig, settings["generator"])
+        with without_initialising():
+            vocoder = Vocoder(config, len(codebook), len(settings["voices"]))
     load_weights(vocoder, folder / VOCODER, [codebook.fingerprint])
     return vocoder
 
@@ -57,6 +67,10 @@ class ModelFolder:
 
     path: Path
     manifest: dict[str, Any]
+
+    @staticmethod
+    def lies_at(path: Path) -> bool:
+        return any((folder / MANIFEST).is_file() for folder in (path, path / "model"))
 
     @classmethod
     def open(cls, path: Path, setting: str = "") -> Self:
@@ -73,25 +87,81 @@ class ModelFolder:
                     f"{name} has format version {manifest['format']}, and this s2ut reads up to "
                     f"{FORMAT}. Upgrade s2ut."
                 )
-            if missing := {"id", "network", "search", "longest_seconds"} - set(manifest):
+            if missing := {"id", "kind", "pairs", "longest_seconds", "made_from"} - set(manifest):
                 raise KeyError(min(missing))
         return cls(folder, manifest)
 
     @property
-    def languages(self) -> list[str]:
+    def kind(self) -> str:
+        """`direct`, `cascade`, one of `STEPS`, or `language_model`."""
+        return self.manifest["kind"]
+
+    @property
+    def pairs(self) -> list[Pair]:
+        """For a model of one language's text or speech, that language twice."""
         with _reading(self.path):
-            return [target["language"] for target in self.manifest["network"]["targets"]]
+            return list(map(parse_pair, self.manifest["pairs"]))
+
+    @property
+    def languages(self) -> list[str]:
+        """Those that it writes or speaks."""
+        return sorted({pair.target for pair in self.pairs})
+
+    @property
+    def reads_normalised(self) -> bool:
+        with _reading(self.path):
+            return "source" in self.manifest["normalised"]
+
+    def search(self) -> SearchConfig:
+        with _reading(self.path):
+            return SearchConfig(**self.manifest["search"])
+
+    def _holder(self, kind: str) -> "ModelFolder | None":
+        if self.kind == kind:
+            return self
+        return ModelFolder.open(self.path / kind) if self.lies_at(self.path / kind) else None
+
+    def part(self, kind: str, setting: str = "") -> "ModelFolder":
+        """This model if it is of that kind, or else the one of that kind inside it."""
+        if found := self._holder(kind):
+            return found
+        name = f"{setting}={self.path}" if setting else self.path
+        own, wanted = (
+            k.replace("_", " ").replace("direct", "direct translator") for k in (self.kind, kind)
+        )
+        raise UserError(f"{name} is a {own}, and holds no {wanted}")
+
+    def steps(self, pair: Pair) -> dict[str, str]:
+        """A cascade's models for one direction, by names that `inference.steps` loads."""
+        with _reading(self.path):
+            names = self.manifest["steps"][str(pair)]
+            return {
+                step: names[step].replace("./", f"{self.path.absolute()}/", 1) for step in STEPS
+            }
+
+    def speaking(self) -> "ModelFolder | None":
+        """The model here that has codebooks and vocoders, if any has."""
+        return self._holder("direct") or self._holder("synthesiser")
+
+    def voices(self, language: str) -> list[str]:
+        """The speakers that its vocoder knows, if it knows several."""
+        if self.speaking() is None:
+            return []
+        with _reading(self.path):
+            return list(read_json(self.voice(language) / VOCODER_SETTINGS)["voices"])
 
     def voice(self, language: str) -> Path:
         """The folder of one target language's codebook and vocoder."""
         if language not in self.languages:
             raise UserError(f"{self.path} speaks {', '.join(self.languages)}, not {language}")
-        return self.path / language
+        return (self.speaking() or self.part("synthesiser")).path / language
 
     def codebook(self, language: str) -> codebooks.Codebook:
         path = self.voice(language) / codebooks.FILE
         codebook = codebooks.Codebook.load(path)
-        wanted = self.manifest["network"]["targets"][self.languages.index(language)]["codebook"]
+        with _reading(self.path):
+            targets = (self.speaking() or self).manifest["network"]["targets"]
+            wanted = {target["language"]: target["codebook"] for target in targets}[language]
         if codebook.fingerprint != wanted:
             raise UserError(
                 f"{path} is the codebook {codebook.fingerprint}, "
@@ -108,32 +178,47 @@ class ModelFolder:
         with _reading(self.path):
             return Blueprint.from_json(self.manifest["network"])
 
-    def network(self) -> "Network":
-        from s2ut.models.weights import load_weights
+    def network(self) -> Any:
+        """Of the class that `models.registry` has for its kind."""
+        from s2ut.models.weights import load_weights, without_initialising
 
         blueprint = self.blueprint()
-        with _reading(self.path):
+        with _reading(self.path), without_initialising():
             network = blueprint.build(self.path)
-        load_weights(network, self.path / TRANSLATOR, [t.codebook for t in blueprint.targets])
+        load_weights(network, self.path / NETWORK, blueprint.codebooks())
         return network
 
 
-def publish(path: Path, manifest: dict[str, Any], files: Mapping[str, Path]) -> bool:
-    """Make `path` the model of this manifest and these files. Returns whether it had to change.
+Files = dict[str, Path | dict[str, Any]]
+"""What a model folder holds, by name: files to copy, and manifests to write."""
+
+
+def package(manifest: dict[str, Any], files: Files) -> Files:
+    """The files with their manifest, whose id changes with anything that changes a result."""
+    contents = {n: file_digest(f) if isinstance(f, Path) else f["id"] for n, f in files.items()}
+    named = fingerprint([contents, manifest.get("steps"), manifest["longest_seconds"]])
+    return {**files, MANIFEST: {"format": FORMAT, "s2ut": __version__, "id": named, **manifest}}
+
+
+def publish(path: Path, files: Files) -> bool:
+    """Make `path` the model of these files. Returns whether it had to change.
 
     The new folder is built whole beside the old one, and then takes its name.
     """
-    manifest = {"format": FORMAT, **manifest}
-    whole = all((path / name).is_file() for name in [MANIFEST, *files])
-    if whole and read_json(path / MANIFEST) == manifest:
+    if (
+        all((path / name).is_file() for name in files)
+        and read_json(path / MANIFEST) == files[MANIFEST]
+    ):
         return False
     new, old = (path.with_name(f".{path.name}.{age}") for age in ("new", "old"))
     for leftover in (new, old):
         shutil.rmtree(leftover, ignore_errors=True)
     for name, source in files.items():
         (new / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, new / name)
-    write_json(new / MANIFEST, manifest)
+        if isinstance(source, Path):
+            shutil.copyfile(source, new / name)
+        else:
+            write_json(new / name, source)
     if path.exists():
         path.rename(old)
     new.rename(path)

@@ -1,16 +1,17 @@
 """Translating files into a folder: `<name>.wav` for each, and `translations.tsv`."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from s2ut import team
 from s2ut.audio import files as audio
 from s2ut.batching import chunks, map_threads
 from s2ut.errors import UserError
+from s2ut.formats.files import safe_names
 from s2ut.formats.tables import write_table
-from s2ut.progress import Progress
+from s2ut.progress import track
 
 if TYPE_CHECKING:
     from s2ut.inference.translator import Translator
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 TABLE = "translations.tsv"
 COLUMNS = ("id", "audio", "units", "text", "note")
 AT_ONCE = 128
-LONGEST_NAME = 200  # bytes; file systems allow 255
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,7 @@ class Source:
 
 
 def file_names(ids: Iterable[str]) -> list[str]:
-    """A WAV name for each id: inside the folder, and unlike the others even ignoring case."""
-    names, taken, last = [], set(), dict[str, int]()
-    for text in ids:
-        stem = re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|]', "_", text)
-        name = stem = stem.encode()[:LONGEST_NAME].decode(errors="ignore")
-        while name.casefold() in taken:
-            last[stem] = last.get(stem, 1) + 1
-            name = f"{stem}-{last[stem]}"
-        taken.add(name.casefold())
-        names.append(f"{name}.wav")
-    return names
+    return [f"{name}.wav" for name in safe_names(ids)]
 
 
 def check_outputs(sources: Sequence[Source], folder: Path, lists: Sequence[Path] = ()) -> None:
@@ -59,28 +49,30 @@ def _read(source: Source) -> audio.Samples | UserError:
 
 
 def translate_files(
-    translator: "Translator", sources: Sequence[Source], folder: Path, to: str | None
+    translator: "Translator", sources: Sequence[Source], folder: Path, **choices: str | None
 ) -> list[str]:
     """Every source gets a row, in order. Returns the reasons of those that couldn't be read."""
-    translator.language_index(to)
+    translator.choose(**choices)
     folder.mkdir(parents=True, exist_ok=True)
-    names = file_names(source.id for source in sources)
-    rows: list[list[str]] = []
-    failures = []
-    with Progress("translating", len(sources)) as progress:
-        for clips in chunks(map_threads(_read, sources), AT_ONCE):
-            readable = [clip for clip in clips if not isinstance(clip, UserError)]
-            results = iter(translator.translate(readable, audio.RATE, to=to))
-            for clip in clips:
-                source, name = sources[len(rows)], names[len(rows)]
+
+    def work(shard: Sequence[tuple[Source, str]]) -> Iterator[list[str]]:
+        clips = track(
+            map_threads(_read, (source for source, _ in shard)), "translating", len(shard)
+        )
+        for batch in chunks(zip(shard, clips, strict=True), AT_ONCE):
+            readable = [clip for _, clip in batch if not isinstance(clip, UserError)]
+            results = iter(translator.translate(readable, audio.RATE, **choices))
+            for (source, name), clip in batch:
                 if isinstance(clip, UserError):
-                    failures.append(str(clip))
-                    rows.append([source.id, "", "", "", str(clip)])
+                    yield [source.id, "", "", "", str(clip), ""]
                     continue
                 result = next(results)
                 result.save(folder / name)
                 units = " ".join(map(str, result.units))
-                rows.append([source.id, name, units, result.text, result.note])
-            progress.update(len(rows))
-    write_table(folder / TABLE, COLUMNS, rows)
-    return failures
+                yield [source.id, name, units, result.text, result.note, result.transcript]
+
+    names = file_names(source.id for source in sources)
+    rows = team.spread(work, list(zip(sources, names, strict=True)))
+    columns = (*COLUMNS, "transcript") if translator.is_cascade else COLUMNS
+    team.alone(lambda: write_table(folder / TABLE, columns, [row[: len(columns)] for row in rows]))
+    return [note for _, name, _, _, note, _ in rows if not name]

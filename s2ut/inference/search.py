@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from s2ut.inference.replay import Stepper, recorder_for
 from s2ut.models.transformer import Decoder, Memory
 from s2ut.text.vocabulary import EOS
 
@@ -38,13 +39,15 @@ def beam_search(
 
     rows = list(range(len(limits)))
     ended: list[list[Hypothesis]] = [[] for _ in rows]
-    cache = decoder.start(memory, language, beam)
+    record = recorder_for(device)
+    cache = decoder.start(memory, language, beam, fixed=record is not None)
+    next_logits = Stepper(decoder, cache, record)
     tokens = torch.full((len(rows), beam, 1), EOS, device=device)
     scores = torch.full((len(rows), beam), -math.inf, device=device)
     scores[:, 0] = 0
 
     for step in range(max(limits) + 1):
-        totals = decoder.step(tokens[..., -1], cache).float().log_softmax(dim=-1)
+        totals = next_logits(tokens[..., -1]).float().log_softmax(dim=-1)
         totals += scores[..., None]
         totals += either if step else no_end
         for place, row in enumerate(rows):
@@ -71,7 +74,8 @@ def beam_search(
         going = [i for i, row in enumerate(rows) if len(ended[row]) < beam and step < limits[row]]
         if not going:
             break
-        if len(going) < len(rows):
+        # A recorded step is lost with its shapes, so there finished rows leave in groups.
+        if len(going) <= (len(rows) // 2 if record else len(rows) - 1):
             rows, keep = [rows[i] for i in going], torch.tensor(going, device=device)
             tokens, scores = tokens[keep], scores[keep]
             cache.keep(keep)

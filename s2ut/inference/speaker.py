@@ -2,29 +2,29 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.audio.files import Samples
-from s2ut.batching import map_batches
-from s2ut.devices import exact_inference, for_inference
+from s2ut.devices import batch_budget, for_inference, in_batches
 from s2ut.models.layers import real_steps
 from s2ut.models.vocoder import Vocoder
-
-BATCH_UNITS = {"cpu": 400, "cuda": 8000}  # on a CPU, larger batches fall out of the cache
 
 
 class Speaker:
     def __init__(self, vocoder: Vocoder, device: torch.device) -> None:
         self.vocoder, self.device = for_inference(vocoder, device), device
+        self.budget = batch_budget(device, vocoder.generator.CPU_BATCH, 400)
 
-    def speak(self, sequences: Sequence[Sequence[int]]) -> list[Samples]:
-        """A waveform for each non-empty sequence of collapsed units."""
-        return map_batches(self._batch, sequences, BATCH_UNITS.get(self.device.type, 400))
+    def speak(self, sequences: Sequence[Sequence[int]], voice: int = 0) -> list[Samples]:
+        """A waveform for each sequence of collapsed units."""
+        spoken = [sequence for sequence in sequences if sequence]
+        waves = iter(in_batches(lambda batch: self._batch(batch, voice), spoken, self.budget))
+        return [next(waves) if sequence else np.zeros(0, np.float32) for sequence in sequences]
 
-    @exact_inference()
-    def _batch(self, sequences: list[Sequence[int]]) -> list[Samples]:
+    def _batch(self, sequences: list[Sequence[int]], voice: int) -> list[Samples]:
         rows = [torch.tensor(sequence, dtype=torch.long) for sequence in sequences]
         units = pad_sequence(rows, batch_first=True).to(self.device)
         real = real_steps(units.new_tensor([len(row) for row in rows]), units.shape[1])
-        return [wave.cpu().numpy() for wave in self.vocoder.speak(units, real)]
+        return [wave.cpu().numpy() for wave in self.vocoder.speak(units, real, voice)]

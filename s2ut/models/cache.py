@@ -1,11 +1,14 @@
 """The keys and values that a decoder keeps during beam search."""
 
+import math
+
 import torch
 from torch import Tensor
 
-from s2ut.models.layers import attention_bias
+from s2ut.models.layers import attention_bias, sinusoids
 
 SPARE_STEPS = 12
+SPARE_STEPS_FIXED = 64
 
 
 class BeamCache:
@@ -16,37 +19,49 @@ class BeamCache:
     and read once. When the pool is full, the slots of abandoned hypotheses are dropped.
     """
 
-    def __init__(self, memory: Tensor, memory_bias: Tensor, language: Tensor, beam: int) -> None:
-        """`memory`: the encoder's keys and values, (layers, 2, batch, heads, time, head width)."""
-        self.memory, self.memory_bias, self.language, self.beam = (
-            memory,
-            memory_bias,
-            language,
-            beam,
-        )
+    def __init__(
+        self, memory: Tensor, memory_bias: Tensor, language: Tensor, beam: int, fixed: bool
+    ) -> None:
+        """`memory`: the encoder's keys and values, (layers, 2, batch, heads, time, head width).
+
+        `fixed` is for recording a step and playing it again. Until `pool` is replaced, a step then
+        reads the same tensors at the same shapes, and only their contents change.
+        """
+        self.memory, self.memory_bias, self.language = memory, memory_bias, language
+        self.beam, self.fixed, device = beam, fixed, memory.device
         self.pool = memory[..., :0, :]
         self.bias = memory.new_empty(len(language), beam, 0)
-        self.own_slot = attention_bias(torch.eye(beam, dtype=torch.bool, device=memory.device))
+        self.own_slot = attention_bias(torch.eye(beam, dtype=torch.bool, device=device))
+        self.slots = torch.zeros(beam, dtype=torch.long, device=device)
+        self.position = memory.new_zeros(memory.shape[3] * memory.shape[5])
         self.used = self.steps = 0
 
-    def advance(self) -> Tensor:
-        """Open this step's slots. Returns the attention bias, (batch, 1, beam, slots)."""
+    def advance(self) -> None:
+        """Open the next step's slots."""
         if self.used + self.beam > self.bias.shape[-1]:
             self._make_room()
         self.bias[..., self.used : self.used + self.beam] = self.own_slot
+        self.position.copy_(next(self._positions))
+        if self.fixed:
+            torch.arange(self.used, self.used + self.beam, out=self.slots)
         self.used += self.beam
         self.steps += 1
-        return self.bias[:, None, :, : self.used]
+
+    def visible(self) -> Tensor:
+        """This step's attention bias, (batch, 1, beam, slots)."""
+        return self.bias[:, None, :, : None if self.fixed else self.used]
 
     def store(self, layer: int, keys_values: Tensor) -> Tensor:
         """Fill this step's slots in one layer, and return all of that layer's."""
+        if self.fixed:
+            return self.pool[layer].index_copy_(3, self.slots, keys_values)
         pool = self.pool[layer, ..., : self.used, :]
         pool[..., -self.beam :, :] = keys_values
         return pool
 
     def follow(self, parents: Tensor) -> None:
         """Each hypothesis takes over the past of its parent, (batch, beam)."""
-        self.bias = self.bias.gather(1, parents[..., None].expand_as(self.bias))
+        self.bias.copy_(self.bias.gather(1, parents[..., None].expand_as(self.bias)))
 
     def keep(self, rows: Tensor) -> None:
         """Go on with these utterances only."""
@@ -58,10 +73,14 @@ class BeamCache:
         alive = (self.bias[..., : self.used] == 0).any(dim=1)
         self.used = int(alive.sum(dim=1).max())
         slots = alive.argsort(dim=1, descending=True, stable=True)[:, : self.used]
-        size = self.used + self.beam * SPARE_STEPS
+        spare = SPARE_STEPS_FIXED if self.fixed else SPARE_STEPS
+        size = self.used + self.beam * spare
         pool = self.pool.new_empty(*self.pool.shape[:4], size, self.pool.shape[-1])
         kept = pool[..., : self.used, :]
         kept.copy_(self.pool.gather(4, slots[:, None, :, None].expand_as(kept)))
-        bias = self.bias.new_zeros(len(slots), self.beam, size)
+        if self.fixed:  # unused slots are read too, and a mask doesn't hide NaN
+            pool[..., self.used :, :] = 0
+        bias = self.bias.new_full((len(slots), self.beam, size), -math.inf)
         bias[..., : self.used] = self.bias.gather(2, slots[:, None].expand(-1, self.beam, -1))
         self.pool, self.bias = pool, bias
+        self._positions = iter(sinusoids(self.steps, spare, len(self.position), pool.device))

@@ -1,4 +1,4 @@
-"""What every translator network shares: the speech encoder, and the interface around it."""
+"""What the networks share: the interface to training, the speech encoder, and decoding."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple, TypedDict
@@ -49,12 +49,8 @@ def tap(layer: int | None, share: float, layers: int, setting: str) -> int:
     return layer
 
 
-class Network(nn.Module, ABC):
-    """A translator: `encode`, then a search over `decoder`, then `finish`."""
-
-    decoder: Decoder
-    LENGTH_SHARE = 1.0
-    """How long its decoder's output may be, beside a sequence of units."""
+class Trainable(nn.Module, ABC):
+    pretrained: HubEncoder | None
 
     def __init__(
         self, config: TranslatorConfig, symbols: Symbols, pretrained: HubEncoder | None
@@ -62,6 +58,26 @@ class Network(nn.Module, ABC):
         super().__init__()
         self.symbols, self.pretrained = symbols, pretrained
         self.width = config.encoder.width
+
+    @abstractmethod
+    def losses(self, batch: Batch) -> dict[str, Loss]:
+        """The terms to minimise. The first one's item count normalises their weighted sum."""
+
+    @abstractmethod
+    def tables(self) -> dict[str, list[str]]:
+        """For each module whose weights have a row per symbol, those symbols."""
+
+    def language_tags(self, language: int, count: int) -> Tensor:
+        return torch.full((count,), language, device=next(self.parameters()).device)
+
+
+class Listener(Trainable):
+    """A network that starts from speech."""
+
+    def __init__(
+        self, config: TranslatorConfig, symbols: Symbols, pretrained: HubEncoder | None
+    ) -> None:
+        super().__init__(config, symbols, pretrained)
         # Filterbanks come at 100 frames a second and hub encoders at 50. Both end at 25.
         self.subsampler: nn.Module
         if pretrained:
@@ -78,9 +94,13 @@ class Network(nn.Module, ABC):
             speech = F.layer_norm(speech, speech.shape[-1:])
         return self.encoder(*self.subsampler(speech, frames))
 
-    @abstractmethod
-    def losses(self, batch: Batch) -> dict[str, Loss]:
-        """The terms to minimise. The first one's item count normalises their weighted sum."""
+
+class Network(Listener):
+    """A direct translator: `encode`, then a search over `decoder`, then `finish`."""
+
+    decoder: Decoder
+    LENGTH_SHARE = 1.0
+    """How long its decoder's output may be, beside a sequence of units."""
 
     @abstractmethod
     def allowed(self, language: int) -> range:
@@ -89,10 +109,3 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def finish(self, memory: Memory, tokens: list[list[int]], language: int) -> list[Spoken]:
         """Turn what the search found into units."""
-
-    @abstractmethod
-    def tables(self) -> dict[str, list[str]]:
-        """For each module whose weights have a row per symbol, those symbols."""
-
-    def language_tags(self, language: int, count: int) -> Tensor:
-        return torch.full((count,), language, device=self.decoder.embed.weight.device)

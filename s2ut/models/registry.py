@@ -1,4 +1,4 @@
-"""Building a translator network from its description, and starting one from another's weights."""
+"""Building a network from its description, and starting one from another's weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ from typing import Any, Self, TypeVar
 from omegaconf import OmegaConf
 
 from s2ut.errors import UserError, suggest
-from s2ut.models.config import TRANSLATORS, TranslatorConfig
-from s2ut.models.network import Network
+from s2ut.models import parts
+from s2ut.models.config import TRANSLATORS, TranslatorConfig, TwoPassConfig
+from s2ut.models.network import Trainable
 from s2ut.models.s2ut import S2UT
 from s2ut.models.symbols import Symbols, Target
 from s2ut.models.two_pass import TwoPass
@@ -17,7 +18,14 @@ from s2ut.pretrained.frontend import Frontend
 from s2ut.pretrained.speech_encoders import EncoderSpec, build_encoder
 
 C = TypeVar("C")
-NETWORKS: dict[str, Callable[..., Network]] = {"s2ut": S2UT, "two_pass": TwoPass}
+NETWORKS: dict[str, Callable[..., Trainable]] = {
+    "s2ut": S2UT,
+    "two_pass": TwoPass,
+    "recogniser": parts.RecogniserNetwork,
+    "text_translator": parts.TextTranslatorNetwork,
+    "synthesiser": parts.SynthesiserNetwork,
+    "language_model": parts.LanguageModelNetwork,
+}
 
 
 def from_fields(config_class: type[C], fields: dict[str, Any]) -> C:
@@ -37,21 +45,26 @@ class Blueprint:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        config = from_fields(TRANSLATORS[fields["config"]["kind"]], fields["config"])
+        config = from_fields(
+            TRANSLATORS.get(fields["config"]["kind"], TwoPassConfig), fields["config"]
+        )
         targets = [Target(**target) for target in fields["targets"]]
         return cls(config, targets, fields["pretrained"] and EncoderSpec(**fields["pretrained"]))
+
+    def codebooks(self) -> list[str]:
+        return [target.codebook for target in self.targets if target.codebook]
 
     def frontend(self) -> Frontend:
         return Frontend(self.pretrained, self.config.normalisation)
 
-    def build(self, vocabularies: Path) -> Network:
+    def build(self, vocabularies: Path) -> Trainable:
         """With random weights."""
         symbols = Symbols.load(self.targets, vocabularies)
         pretrained = build_encoder(self.pretrained) if self.pretrained else None
         return NETWORKS[self.config.kind](self.config, symbols, pretrained)
 
 
-def copy_parts(donor: Network, network: Network, parts: list[str]) -> None:
+def copy_parts(donor: Trainable, network: Trainable, modules: list[str]) -> None:
     """Copy the named modules' weights, or with no names those of every module that both have.
 
     Rows that stand for symbols are matched by symbol, so the vocabularies, languages and codebooks
@@ -64,7 +77,7 @@ def copy_parts(donor: Network, network: Network, parts: list[str]) -> None:
         return [name for name in names if name.startswith(f"{part}.")]
 
     shared = sorted({n.split(".")[0] for n in wanted} & {n.split(".")[0] for n in given})
-    for part in parts or shared:
+    for part in modules or shared:
         if not within(part, wanted) or not within(part, given):
             raise UserError(
                 f"train.init_parts names {part}, but the parts that both models have are "

@@ -10,9 +10,9 @@ from s2ut.text.vocabulary import SPECIALS, Vocabulary
 @dataclass(frozen=True)
 class Target:
     language: str
-    codebook: str
-    """The codebook's fingerprint."""
-    clusters: int
+    codebook: str = ""
+    """The codebook's fingerprint. A network that writes only text has none."""
+    clusters: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Pre-norm transformer layers, an encoder stack, and a decoder that also works step by step."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -27,6 +28,12 @@ class Memory:
     """(batch, time, width)"""
     real: Tensor
     """(batch, time): false at padding."""
+
+    @classmethod
+    def blank(cls, rows: int, width: int, device: torch.device) -> Self:
+        """Nothing to attend to, for a decoder that serves as a language model."""
+        states = torch.zeros(rows, 1, width, device=device)
+        return cls(states, states[..., 0] == 0)
 
     def bias(self) -> Tensor:
         return attention_bias(self.real)[:, None, None]
@@ -185,9 +192,8 @@ class Decoder(nn.Module):
         self.norm = nn.LayerNorm(config.width)
         self.dropout = Dropout(config.dropout)
 
-    def _inputs(self, tokens: Tensor, language: Tensor, first: int, count: int) -> Tensor:
-        x = self.embed(tokens) * self.width**0.5
-        x = x + sinusoids(first, count, self.width, x.device)
+    def _inputs(self, tokens: Tensor, language: Tensor, positions: Tensor) -> Tensor:
+        x = positions.add(self.embed(tokens), alpha=self.width**0.5)
         if self.language is not None:
             x = x + self.language(language)[:, None]
         return self.dropout(x)
@@ -204,18 +210,21 @@ class Decoder(nn.Module):
         """For whole sequences: the output, and the states after 0, 1, 2... layers."""
         steps = previous.shape[1]
         causal = attention_bias(previous.new_ones(steps, steps, dtype=torch.bool).tril())
-        states, memory_bias = [self._inputs(previous, language, 0, steps)], memory.bias()
+        positions = sinusoids(0, steps, self.width, previous.device)
+        states, memory_bias = [self._inputs(previous, language, positions)], memory.bias()
         for layer, keys_values in zip(self.layers, self._read(memory), strict=True):
             states.append(layer(states[-1], causal, keys_values, memory_bias))
         return self.norm(states[-1]), states
 
-    def start(self, memory: Memory, language: Tensor, beam: int) -> BeamCache:
-        return BeamCache(torch.stack(self._read(memory)), memory.bias(), language, beam)
+    def start(self, memory: Memory, language: Tensor, beam: int, fixed: bool) -> BeamCache:
+        return BeamCache(torch.stack(self._read(memory)), memory.bias(), language, beam, fixed)
 
     def step(self, tokens: Tensor, cache: BeamCache) -> Tensor:
-        """(batch, beam) latest tokens -> (batch, beam, symbols) logits of the next."""
-        x = self._inputs(tokens, cache.language, cache.steps, 1)
-        bias = cache.advance()
+        """(batch, beam) latest tokens -> (batch, beam, symbols) logits of the next.
+
+        Call `cache.advance` first.
+        """
+        x, bias = self._inputs(tokens, cache.language, cache.position), cache.visible()
         for index, layer in enumerate(self.layers):
             x = layer(x, bias, cache.memory[index], cache.memory_bias, cache, index)
         return self.logits(self.norm(x))

@@ -52,8 +52,7 @@ class TwoPass(Network):
         if self.source is not None and lengths_of(batch["source"]).all():
             x = self.source["embed"](batch["source"]) * self.width**0.5
             return self.encoder(x, batch["source"] != PAD, skip=self.tap)[0], {}
-        nothing = self.decoder.embed.weight.new_zeros(len(batch["target"]), 1, self.width)
-        return Memory(nothing, nothing[..., 0] == 0), {}
+        return Memory.blank(len(batch["target"]), self.width, batch["target"].device), {}
 
     def losses(self, batch: Batch) -> dict[str, Loss]:
         memory, source_losses = self._read(batch)

@@ -1,11 +1,13 @@
 """Units to a waveform: a duration predictor and one of two generators."""
 
 import math
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from s2ut.devices import half_on_gpu
 from s2ut.models.config import GeneratorConfig
 from s2ut.models.layers import Conv, DurationPredictor, stretch, zero_padding
 from s2ut.units.runs import HOP
@@ -42,6 +44,9 @@ class ResBlock(nn.Module):
 
 class HiFiGAN(nn.Module):
     """The generator of Kong et al. (2020), as Polyak et al. (2021) feed it units."""
+
+    CPU_BATCH = 1
+    """Units to a batch. At the sample rate, one clip already fills a CPU's cache."""
 
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__()
@@ -85,6 +90,7 @@ class Light(nn.Module):
     """ConvNeXt blocks at the units' rate, then an inverse STFT, after Vocos (Siuzdak 2024)."""
 
     window: Tensor
+    CPU_BATCH = 800
     SPECTRA = 2  # for each unit frame
     OVERLAP = 4
     STEP = HOP // SPECTRA
@@ -117,21 +123,29 @@ GENERATORS: dict[str, type[HiFiGAN | Light]] = {"hifigan": HiFiGAN, "light": Lig
 
 
 class Vocoder(nn.Module):
-    def __init__(self, config: GeneratorConfig, clusters: int) -> None:
+    def __init__(self, config: GeneratorConfig, clusters: int, voices: int = 1) -> None:
         super().__init__()
         self.embed = nn.Embedding(clusters, config.embedding)
         self.durations = DurationPredictor(
             config.embedding, config.duration_channels, config.duration_dropout
         )
-        self.generator = GENERATORS[config.kind](config)
+        self.voices = nn.Embedding(voices, config.embedding) if voices > 1 else None
+        inputs = config.embedding if self.voices is None else 2 * config.embedding
+        self.generator = GENERATORS[config.kind](replace(config, embedding=inputs))
 
-    def forward(self, frames: Tensor) -> Tensor:
+    def _generate(self, x: Tensor, real: Tensor | None, voice: Tensor) -> Tensor:
+        if self.voices is not None:
+            x = torch.cat([x, self.voices(voice)[:, None].expand_as(x)], dim=-1)
+        return self.generator(x, real)
+
+    def forward(self, frames: Tensor, voice: Tensor) -> Tensor:
         """(batch, frames) units, one every 20 ms -> (batch, frames * 320) samples."""
-        return self.generator(self.embed(frames), None)
+        return self._generate(self.embed(frames), None, voice)
 
-    def speak(self, units: Tensor, real: Tensor) -> list[Tensor]:
+    def speak(self, units: Tensor, real: Tensor, voice: int = 0) -> list[Tensor]:
         """The waveform of each padded row of collapsed units, at the predicted durations."""
         x = self.embed(units)
         x, real, _ = stretch(x, self.durations.predict(x, real))
-        waves = self.generator(x, None if real.all() else real)
+        with half_on_gpu(x.device):
+            waves = self._generate(x, None if real.all() else real, units.new_tensor([voice]))
         return [w[: n * HOP] for w, n in zip(waves, real.sum(dim=1).tolist(), strict=True)]

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from s2ut.errors import UserError
 from s2ut.formats.files import replacing
@@ -16,6 +18,20 @@ def save_weights(path: Path, weights: Mapping[str, Tensor], codebooks: Sequence[
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}
     with replacing(path) as temporary:
         temporary.write_bytes(save(tensors, {"codebooks": " ".join(codebooks)}))
+
+
+class without_initialising(TorchFunctionMode):
+    """Build a network whose weights are about to be loaded, without drawing random ones first."""
+
+    DRAWS = frozenset({"uniform_", "normal_", "kaiming_uniform_"})
+
+    def __torch_function__(
+        self, function: Any, _types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if getattr(function, "__name__", "") in self.DRAWS:
+            return args[0] if args else kwargs["tensor"]
+        return function(*args, **kwargs)
 
 
 def load_weights(module: nn.Module, path: Path, codebooks: Sequence[str]) -> None:

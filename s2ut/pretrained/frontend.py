@@ -16,6 +16,8 @@ class Frontend:
     def __init__(self, spec: EncoderSpec | None, normalisation: str = "cmvn") -> None:
         """`normalisation` is that of the filterbanks, which serve when there is no `spec`."""
         self.normalisation = normalisation
+        self.identity = spec.preprocessor if spec else normalisation
+        """All that decides its results."""
         self.extractor, self.family, self.rate = None, "", 100
         if spec is not None:
             kind = spec.preprocessor["feature_extractor_type"]

@@ -51,6 +51,9 @@ def load_weights(model_class: Any, name: str, **options: Any) -> Any:
 
 def public_name(name: str) -> str:
     """What a model is called in files that get shared: a hub name, or a folder's last part."""
+    engine, colon, rest = name.partition(":")
+    if colon and engine == "piper":
+        return f"piper:{public_name(rest)}"
     return Path(name).resolve().name if Path(name).exists() else name
 
 
@@ -63,5 +66,6 @@ def identity(name: str) -> str:
     """What tells this model from any other: a hub name, or the contents of a folder."""
     if not Path(name).is_dir():
         return name
-    files = sorted(p for p in Path(name).iterdir() if p.suffix in (".json", ".safetensors", ".bin"))
+    folder = Path(name, "model") if Path(name, "model").is_dir() else Path(name)  # within a run
+    files = sorted(p for p in folder.iterdir() if p.suffix in (".json", ".safetensors", ".bin"))
     return fingerprint([_digest(p, p.stat().st_size, p.stat().st_mtime_ns) for p in files])

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import regex
+import torch
 
 from s2ut.audio import pauses
 from s2ut.audio.files import RATE, Samples
-from s2ut.batching import map_batches
-from s2ut.devices import best_device, exact_inference, for_inference
+from s2ut.devices import batch_budget, exact_inference, for_inference, half_on_gpu, in_batches
 from s2ut.pretrained.hub import load_weights, loading, transformers
 from s2ut.text.languages import SCRIPTS, THREE_LETTERS, base_language
 
@@ -19,19 +19,17 @@ class Recogniser(Protocol):
     def transcribe(self, clips: Sequence[Samples]) -> list[str]: ...
 
 
-def _pieces(clip: Samples, seconds: float = PIECE_SECONDS) -> list[Samples]:
+def pieces_of(clip: Samples, seconds: float = PIECE_SECONDS) -> list[Samples]:
     """Pieces that a model can take whole. Silent ones are left out: Whisper invents text there."""
     return [piece for piece in pauses.split(clip, seconds) if not pauses.is_silent(piece)]
 
 
 class Whisper:
-    BATCH = 16
     TOKENS_A_SECOND = 50  # Gurmukhi, at up to three tokens a letter, stays below this
 
-    def __init__(self, name: str, language: str) -> None:
-        library = transformers()
+    def __init__(self, name: str, language: str, device: torch.device) -> None:
+        library, self.device = transformers(), device
         self.processor = library.WhisperProcessor.from_pretrained(name)
-        self.device = best_device()
         model = load_weights(library.WhisperForConditionalGeneration, name)
         self.model = for_inference(model, self.device)
         self.most_tokens = model.config.max_target_positions - 8  # the prompt takes the rest
@@ -52,18 +50,19 @@ class Whisper:
             ]
 
     def transcribe(self, clips: Sequence[Samples]) -> list[str]:
-        return self._transcribe([_pieces(clip) for clip in clips])
+        return self._transcribe([pieces_of(clip) for clip in clips])
 
     def _transcribe(self, groups: list[list[Samples]]) -> list[str]:
         pieces = [piece for group in groups for piece in group]
-        texts = iter(map_batches(self._batch, pieces, self.BATCH, length=lambda _: 1))
+        texts = iter(
+            in_batches(self._batch, pieces, batch_budget(self.device, 16, 1.5), length=lambda _: 1)
+        )
         return [" ".join(next(texts) for _ in group) for group in groups]
 
-    @exact_inference()
     def _batch(self, pieces: list[Samples]) -> list[str]:
         inputs = self.processor(pieces, sampling_rate=RATE, return_tensors="pt").input_features
         limits = [min(20 + self.TOKENS_A_SECOND * len(p) // RATE, self.most_tokens) for p in pieces]
-        rows = self.model.generate(
+        rows = half_on_gpu(self.device)(self.model.generate)(
             inputs.to(self.device),
             max_new_tokens=max(limits),
             force_unique_generate_call=True,
@@ -74,7 +73,7 @@ class Whisper:
             tokens = [token for token in row if token < tokenizer.eos_token_id][:limit]
             if len(tokens) == self.most_tokens and len(piece) > 5 * RATE:
                 # The decoder is full but the speech may go on: hear it again in shorter pieces.
-                texts += self._transcribe([_pieces(piece, 0.7 * len(piece) / RATE)])
+                texts += self._transcribe([pieces_of(piece, 0.7 * len(piece) / RATE)])
             else:
                 texts.append(tokenizer.decode(tokens).strip())
         return texts
@@ -83,19 +82,18 @@ class Whisper:
 class CTC:
     """Greedy, with no language model, as in fairseq's ASR-BLEU."""
 
-    def __init__(self, name: str, language: str, has_adapters: bool) -> None:
-        library = transformers()
+    def __init__(self, name: str, language: str, has_adapters: bool, device: torch.device) -> None:
+        library, self.device = transformers(), device
         self.processor = library.AutoProcessor.from_pretrained(name)
         model = load_weights(library.AutoModelForCTC, name)
         if has_adapters:  # MMS: a vocabulary and an adapter for each language
             code = THREE_LETTERS.get(language, language)
             self.processor.tokenizer.set_target_lang(code)
             model.load_adapter(code)
-        self.device = best_device()
         self.model = for_inference(model, self.device)
 
     def transcribe(self, clips: Sequence[Samples]) -> list[str]:
-        return [" ".join(map(self._piece, _pieces(clip))) for clip in clips]
+        return [" ".join(map(self._piece, pieces_of(clip))) for clip in clips]
 
     @exact_inference()
     def _piece(self, piece: Samples) -> str:
@@ -103,14 +101,15 @@ class CTC:
         inputs = self.processor.feature_extractor(
             pauses.at_least(piece, RATE // 10), sampling_rate=RATE, return_tensors="pt"
         )
-        best = self.model(**inputs.to(self.device)).logits[0].argmax(dim=-1)
+        with half_on_gpu(self.device):
+            best = self.model(**inputs.to(self.device)).logits[0].argmax(dim=-1)
         return self.processor.tokenizer.decode(best.tolist()).replace("<unk>", "")
 
 
-def load_recogniser(name: str, language: str, setting: str = "asr.model") -> Recogniser:
+def hub_recogniser(name: str, language: str, setting: str, device: torch.device) -> Recogniser:
     language = base_language(language)
     with loading(name, setting):
         config = transformers().AutoConfig.from_pretrained(name)
         if config.model_type == "whisper":
-            return Whisper(name, language)
-        return CTC(name, language, getattr(config, "adapter_attn_dim", None) is not None)
+            return Whisper(name, language, device)
+        return CTC(name, language, getattr(config, "adapter_attn_dim", None) is not None, device)

@@ -33,12 +33,12 @@ class HubEncoder(nn.Module, ABC):
         self.model.train(self.training and not self.frozen)
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self.frozen):
             # The first layers run on each clip alone: their norms and convolutions have no mask.
-            clips = [self.front(row[None, :n])[0] for row, n in zip(inputs, lengths, strict=True)]
-            frames = lengths.new_tensor([len(clip) for clip in clips])
+            rows = zip(inputs, lengths.tolist(), strict=True)
+            clips = [self.front(row[None, :count])[0] for row, count in rows]
             x = pad_sequence(clips, batch_first=True)
-            return self.layers(
-                x, torch.arange(x.shape[1], device=x.device) < frames[:, None]
-            ), frames
+            frames = torch.tensor([len(clip) for clip in clips], device=x.device)
+            real = torch.arange(x.shape[1], device=x.device) < frames[:, None]
+            return self.layers(x, real), frames
 
     @abstractmethod
     def front(self, clip: Tensor) -> Tensor: ...

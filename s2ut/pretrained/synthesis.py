@@ -1,8 +1,9 @@
-"""Text to speech with Piper or eSpeak NG. Both are GPL, so they are in the `synthesis` extra."""
+"""Text to speech with a hub VITS model, Piper or eSpeak NG. Those two are GPL, so an extra."""
 
 import ctypes
 import importlib
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -13,7 +14,7 @@ import numpy as np
 from s2ut.audio.files import Samples, resample, to_mono
 from s2ut.errors import UserError
 from s2ut.formats.files import file_digest
-from s2ut.pretrained.hub import loading
+from s2ut.pretrained.hub import identity, load_weights, loading, transformers
 
 
 class Voice(Protocol):
@@ -92,17 +93,47 @@ class Espeak:
         return resample(to_mono(np.frombuffer(sound, np.int16)), self.rate)
 
 
+class Vits:
+    """Such as MMS's voices."""
+
+    def __init__(self, name: str, device: str | None) -> None:
+        import torch
+
+        from s2ut.devices import best_device, for_inference
+
+        library, self.device = transformers(), torch.device(device) if device else best_device()
+        self.tokenizer = library.AutoTokenizer.from_pretrained(name)
+        self.model = for_inference(load_weights(library.VitsModel, name), self.device)
+
+    def speak(self, text: str) -> Samples:
+        import torch
+
+        inputs = self.tokenizer(text, return_tensors="pt").to(self.device)
+        if not inputs.input_ids.numel():  # none of its letters
+            return np.zeros(0, np.float32)
+        # It samples, and without noise it sounds flat. A fixed seed makes it repeatable.
+        with torch.inference_mode(), torch.random.fork_rng():
+            torch.manual_seed(0)
+            wave = self.model(**inputs).waveform[0].cpu().numpy()
+        return resample(wave, self.model.config.sampling_rate)
+
+
+ENGINES: dict[str, Callable[[str], Voice]] = {"piper": Piper, "espeak": Espeak}
+
+
 def voice_identity(name: str) -> str | list[str]:
     """What tells this voice from any other: its name, or the contents of its files."""
-    path = name.partition(":")[2]
+    engine, _, path = name.partition(":")
+    if engine not in ENGINES:
+        return identity(name)
     files = [file for file in (Path(path), Path(f"{path}.json")) if file.is_file()]
     return [file_digest(file) for file in files] or name
 
 
-def load_voice(name: str, setting: str) -> Voice:
-    """`piper:en_US-ljspeech-medium`, `piper:FILE.onnx` or `espeak:hi`."""
-    engine, _, voice = name.partition(":")
-    if engine not in ("piper", "espeak"):
+def load_voice(name: str, setting: str, device: str | None = None) -> Voice:
+    """`piper:en_US-ljspeech-medium`, `piper:FILE.onnx`, `espeak:hi`, or a hub name or folder."""
+    engine, colon, voice = name.partition(":")
+    if colon and engine not in ENGINES:
         raise UserError(f"{setting}={name}: write it like piper:en_US-ljspeech-medium or espeak:hi")
     with loading(name, setting):
-        return Piper(voice) if engine == "piper" else Espeak(voice)
+        return ENGINES[engine](voice) if colon else Vits(name, device)

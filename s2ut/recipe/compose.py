@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.resources import files
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_module
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
@@ -15,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from s2ut.corpora.demo import DemoConfig
 from s2ut.errors import UserError, suggest
+from s2ut.formats.files import safe_names
 from s2ut.models.config import TRANSLATORS
 from s2ut.recipe.config import Settings
 from s2ut.recipe.validate import validate
@@ -22,6 +26,7 @@ from s2ut.recipe.validate import validate
 CONF = "s2ut.conf"
 TEXT_SETTINGS = (
     "out",
+    "work",
     "corpus.root",
     "corpus.synthesise",
     "units.encoder",
@@ -31,8 +36,20 @@ TEXT_SETTINGS = (
     "model.pretrained.name",
     "train.init_from",
     "asr.model",
+    "cascade.recogniser",
+    "cascade.text_translator",
+    "cascade.synthesiser",
 )
 """Paths and names. They are taken as typed, whatever Hydra's grammar would make of them."""
+TEXT_MAPS = (
+    "corpus.layout.tables.",
+    "corpus.layout.columns.",
+    "corpus.layout.folders.",
+    "asr.by_language.",
+    "units.by_language.",
+    "launcher.sbatch.",
+)
+"""Settings that take any key, with a text for each."""
 
 
 def _groups() -> dict[str, list[str]]:
@@ -60,7 +77,7 @@ def _override(word: str, groups: dict[str, list[str]]) -> tuple[str, str]:
             f"There is no {word}. The choices are {', '.join(groups[name])}."
             + suggest(value, groups[name])
         )
-    if name in TEXT_SETTINGS and value != "null":
+    if (name in TEXT_SETTINGS or name.startswith(TEXT_MAPS)) and value != "null":
         if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
             value = value[1:-1]
         if not value:
@@ -71,7 +88,7 @@ def _override(word: str, groups: dict[str, list[str]]) -> tuple[str, str]:
 
 
 def _refuse_unknown(name: str, known: list[str], kind: str) -> None:
-    if name in known or name.startswith("asr.by_language."):
+    if name in known or name.startswith(TEXT_MAPS):
         return
     for other, config in TRANSLATORS.items():
         if name in _names(asdict(config()), "model."):
@@ -85,9 +102,14 @@ def _refuse_unknown(name: str, known: list[str], kind: str) -> None:
     raise UserError(f"There is no setting {name}.{hint}")
 
 
+def _if_constrained(then: Any, otherwise: Any, *, _root_: Any) -> Any:
+    return then if _root_.condition == "constrained" else otherwise
+
+
 def load_settings(words: Sequence[str]) -> Settings:
     """Later words win over earlier ones."""
     store, groups = ConfigStore.instance(), _groups()
+    OmegaConf.register_new_resolver("if_constrained", _if_constrained, replace=True)
     store.store("s2ut_settings", Settings, package="_global_")
     for kind, config in TRANSLATORS.items():
         store.store(f"{kind}_fields", config, group="model")
@@ -107,5 +129,43 @@ def load_settings(words: Sequence[str]) -> Settings:
             message = ": ".join([*([f"Can't read {culprit}"] if culprit else []), *reasons])
             raise UserError(message.replace("++", "")) from error
     assert isinstance(settings, Settings)
+    if settings.constrained and "units" in overrides:
+        raise UserError(
+            f"{overrides['units']} is an outside encoder, which condition=constrained forbids."
+        )
     validate(settings)
     return settings
+
+
+def _choices(word: str) -> list[str]:
+    name, _, value = word.partition("=")
+    if name in TEXT_SETTINGS or name.startswith(TEXT_MAPS):
+        return [f"{name}={choice}" for choice in value.split(",")]
+    try:
+        override = OverridesParser.create().parse_override(word)
+        if override.is_sweep_override():
+            return [f"{name}={choice}" for choice in override.sweep_string_iterator()]
+    except HydraException:
+        pass  # `load_settings` says what is wrong with it
+    return [word]
+
+
+def load_sweep(words: Sequence[str]) -> list[Settings]:
+    """A run for each combination of Hydra's sweeps, such as `seed=1,2` or `seed=range(1,4)`.
+
+    Each gets a folder inside `out`, and all work in `out` itself.
+    """
+    latest = {word.partition("=")[0]: word for word in words}
+    choices, runs = list(map(_choices, latest.values())), []
+    combinations = list(product(*choices))
+    varied = (
+        ",".join(w for w, c in zip(one, choices, strict=True) if len(c) > 1) for one in combinations
+    )
+    first = load_settings(combinations[0])
+    root = Path(first.out or "exp/sweep").absolute()
+    for combination, name in zip(
+        combinations, safe_names(text or "run" for text in varied), strict=True
+    ):
+        settings = load_settings(combination)
+        runs.append(replace(settings, out=str(root / name), work=settings.work or str(root)))
+    return runs

@@ -1,29 +1,34 @@
 """The translate and score stages: speech for dev and test, its transcripts, and their scores."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+from s2ut import team
 from s2ut.audio import files as audio
 from s2ut.batching import chunks, map_threads
 from s2ut.corpora.rows import Utterance
 from s2ut.devices import best_device
-from s2ut.errors import refuse
+from s2ut.errors import UserError, refuse
 from s2ut.formats.arrays import ArrayStore
 from s2ut.formats.files import file_digest, read_json, write_json
 from s2ut.formats.tables import read_table, write_table
 from s2ut.inference import outputs
 from s2ut.inference.model_folder import VOCODER, ModelFolder
 from s2ut.inference.speaker import Speaker
+from s2ut.inference.steps import load_recogniser
 from s2ut.inference.translator import Translator
 from s2ut.pretrained.hub import identity, public_name
-from s2ut.pretrained.recognisers import Recogniser, load_recogniser
+from s2ut.pretrained.recognisers import Recogniser
 from s2ut.progress import track
-from s2ut.recipe.config import Settings
+from s2ut.recipe.config import OWN, Settings
 from s2ut.recipe.workspace import Workspace
+from s2ut.scoring import blaser
 from s2ut.scoring.metrics import score
+from s2ut.scoring.published import baseline
 from s2ut.text.languages import Pair
 from s2ut.text.normalise import VERSION
 
@@ -43,6 +48,8 @@ class Evaluation:
     references: list[str] = field(default_factory=list)
     transcripts: list[str] = field(default_factory=list)
     scores: dict[str, Any] = field(default_factory=dict)
+    blaser: dict[str, list[float]] = field(default_factory=dict)
+    """For each row, under `qe` (reference-free) and `ref`, where they could be computed."""
 
     @cached_property
     def outputs(self) -> list[dict[str, str]]:
@@ -56,25 +63,39 @@ def can_be_scored(rows: list[Utterance]) -> bool:
     return all(u.tgt_text for u in rows) or all(u.target for u in rows)
 
 
+def own_recogniser(run: Path, language: str) -> Path:
+    """Where a run keeps the recogniser that it trained to score with."""
+    return run / f"recogniser-{language}"
+
+
 class Evaluator:
     def __init__(self, workspace: Workspace, settings: Settings, model: ModelFolder) -> None:
-        self.workspace, self.asr, self.model = workspace, settings.asr, model
+        self.workspace, self.settings, self.model = workspace, settings, model
         self._recogniser: Callable[[str, str], Recogniser] = cache(load_recogniser)
 
     @cached_property
     def _translator(self) -> Translator:
         return Translator.load(self.model.path)
 
+    def recogniser(self, language: str) -> str:
+        name = self.settings.asr.name(language)
+        return str(own_recogniser(self.workspace.root, language)) if name == OWN else name
+
+    def check(self, language: str) -> None:
+        """Load the recogniser, to meet any error before translating."""
+        self._recogniser(self.recogniser(language), language)
+
     def translate(self, pair: Pair, split: str, rows: list[Utterance]) -> Evaluation:
         sources = [(u.id, u.source) for u in rows if u.source]
 
         def make(folder: Path) -> None:
             files = [outputs.Source(id, Path(clip.path)) for id, clip in sources]
-            refuse(outputs.translate_files(self._translator, files, folder, pair.target), split)
+            choices = {"source": pair.source, "to": pair.target}
+            refuse(outputs.translate_files(self._translator, files, folder, **choices), split)
 
         search = {k: v for k, v in self.model.manifest["search"].items() if k != "batch_seconds"}
         inputs = [self.model.manifest["id"], search, [(id, clip.digest) for id, clip in sources]]
-        folder = self.workspace.stage("translate", f"{pair} {split}", inputs, make)
+        folder = self.workspace.stage("translate", f"{pair} {split}", inputs, make, shared=True)
         return Evaluation(pair, split, rows, folder)
 
     def _resynthesise(self, language: str, digests: list[str], units: Path) -> list[Path]:
@@ -82,7 +103,9 @@ class Evaluator:
 
         def make(folder: Path) -> None:
             speaker, store = Speaker(self.model.vocoder(language), best_device()), ArrayStore(units)
-            for batch in chunks(track(store.entries, "vocoding", len(store.entries)), AT_ONCE):
+            for batch in chunks(
+                track(sorted(store.entries), "vocoding", len(store.entries)), AT_ONCE
+            ):
                 waves = speaker.speak([store[digest][:, 0].tolist() for digest in batch])
                 for digest, wave in zip(batch, waves, strict=True):
                     audio.write(folder / f"{digest}.wav", wave)
@@ -94,49 +117,100 @@ class Evaluator:
 
     def transcribe(self, what: str, language: str, ids: list[str], paths: list[Path]) -> list[str]:
         """What the recogniser hears in each file. Files with the same contents are heard once."""
-        name, digests = self.asr.name(language), list(map_threads(file_digest, paths))
+        name, digests = self.recogniser(language), list(map_threads(file_digest, paths))
 
-        def hear(files: list[Path]) -> Iterator[str]:
+        def hear(files: Sequence[Path]) -> Iterator[str]:
             recogniser = self._recogniser(name, language)
-            for clips in chunks(map_threads(audio.read, files), AT_ONCE):
-                yield from recogniser.transcribe(clips)
+            clips = track(map_threads(audio.read, files), "transcribing", len(files))
+            for batch in chunks(clips, AT_ONCE):
+                yield from recogniser.transcribe(batch)
 
         def make(folder: Path) -> None:
             files = dict(zip(digests, paths, strict=True))
-            texts = track(hear(list(files.values())), "transcribing", len(files))
-            heard = dict(zip(files, texts, strict=True))
+            heard = dict(zip(files, team.spread(hear, list(files.values())), strict=True))
             rows = [(id, heard[digest]) for id, digest in zip(ids, digests, strict=True)]
-            write_table(folder / TRANSCRIPTS, ("id", "text"), rows)
+            team.alone(lambda: write_table(folder / TRANSCRIPTS, ("id", "text"), rows))
 
         inputs = [identity(name), language, ids, digests]
-        folder = self.workspace.stage("score", f"transcripts of {what}", inputs, make)
+        folder = self.workspace.stage("score", f"transcripts of {what}", inputs, make, shared=True)
         records = read_table(folder / TRANSCRIPTS, ("id", "text")).records
         by_id = {record.cells["id"]: record.cells["text"] for record in records}
         return [by_id[id] for id in ids]
 
-    def score(self, evaluation: Evaluation, units: Path | None) -> None:
-        """Fill in its scores. With `units`, a store of its true ones, also the two ceilings."""
+    def _blaser(self, evaluation: Evaluation, speech: list[Path]) -> dict[str, Any]:
+        """The means, or else why there are none."""
+        rows = evaluation.rows
+        sources, targets = (
+            [u.source for u in rows if u.source],
+            [u.target for u in rows if u.target],
+        )
+        references: dict[str, list[str]] = {}
+        if len(targets) == len(rows):
+            references["reference_speech"] = [clip.path for clip in targets]
+        elif all(u.tgt_text for u in rows):
+            references["reference_text"] = [u.tgt_text for u in rows]
+
+        def make(folder: Path) -> None:
+            recordings = {
+                "source": [clip.path for clip in sources],
+                "output": list(map(str, speech)),
+            }
+            write_json(
+                folder / "blaser.json", blaser.compute(evaluation.pair, recordings | references)
+            )
+
+        inputs = [
+            evaluation.folder.name,
+            [clip.digest for clip in targets],
+            [u.tgt_text for u in rows],
+        ]
+        title = f"BLASER of {evaluation.pair} {evaluation.split}"
+        try:
+            evaluation.blaser = read_json(
+                self.workspace.stage("score", title, inputs, make) / "blaser.json"
+            )
+        except UserError as error:
+            return {"not_computed": str(error)}
+        return {name: fmean(values) for name, values in evaluation.blaser.items()}
+
+    def score(
+        self, evaluation: Evaluation, is_test: bool = False, units: Path | None = None
+    ) -> None:
+        """Fill in its scores. A test set also gets BLASER and ceilings. `units`: its true ones."""
+        language, name = evaluation.pair.target, f"{evaluation.pair} {evaluation.split}"
+        files = [evaluation.folder / output["audio"] for output in evaluation.outputs]
+        evaluation.transcripts = self.transcribe(
+            name, language, [u.id for u in evaluation.rows], files
+        )
+        if can_be_scored(evaluation.rows):
+            evaluation.scores = self._against_references(evaluation, is_test, units)
+        else:
+            evaluation.scores = {"rows": len(files), "not_scored": "not every row has a reference"}
+        evaluation.scores["recogniser"] = public_name(self.recogniser(language))
+        if is_test:
+            evaluation.scores["blaser"] = self._blaser(evaluation, files)
+            if figure := baseline(self.settings.corpus.name, evaluation.pair):
+                evaluation.scores["published_baseline"] = figure
+
+    def _against_references(
+        self, evaluation: Evaluation, ceilings: bool, units: Path | None
+    ) -> dict[str, Any]:
         rows, language = evaluation.rows, evaluation.pair.target
         name, ids = f"{evaluation.pair} {evaluation.split}", [u.id for u in rows]
-        if not can_be_scored(rows):
-            evaluation.scores = {"rows": len(rows), "not_scored": "not every row has a reference"}
-            return
-        files = [evaluation.folder / output["audio"] for output in evaluation.outputs]
-        evaluation.transcripts = self.transcribe(name, language, ids, files)
         texts = {"system": evaluation.transcripts}
         if any(output["text"] for output in evaluation.outputs):
             texts["text"] = [output["text"] for output in evaluation.outputs]
 
         written, targets = all(u.tgt_text for u in rows), [u.target for u in rows if u.target]
         evaluation.references = [u.tgt_text for u in rows]
-        if len(targets) == len(rows) and (units or not written):
+        if len(targets) == len(rows) and (ceilings or not written):
             files = [Path(clip.path) for clip in targets]
             heard = self.transcribe(f"the reference speech of {name}", language, ids, files)
             if written:
                 texts["reference_speech"] = heard
             else:
                 evaluation.references = heard
-            if units:
+            if ceilings and units:
                 files = self._resynthesise(language, [clip.digest for clip in targets], units)
                 texts["true_units"] = self.transcribe(
                     f"the true units of {name}", language, ids, files
@@ -148,9 +222,8 @@ class Evaluator:
 
         inputs = [texts, evaluation.references, language, VERSION]
         scores = read_json(self.workspace.stage("score", name, inputs, make) / "scores.json")
-        evaluation.scores = {
+        return {
             **scores.pop("system"),
-            "recogniser": public_name(self.asr.name(language)),
             "references": "tgt_text" if written else "transcripts of tgt_audio",
             **scores,
         }

@@ -1,32 +1,33 @@
 """The prepare stage: a checked manifest of each corpus, and the source's features."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from s2ut import team
 from s2ut.audio import files as audio
-from s2ut.audio.pauses import trim
+from s2ut.audio.pauses import at_least, is_silent, trim
 from s2ut.batching import map_threads
 from s2ut.corpora import checks
 from s2ut.corpora.demo import build_demo
-from s2ut.corpora.readers import Rows, read_corpus
-from s2ut.corpora.rows import SPLITS, Clip, Corpus, Utterance
+from s2ut.corpora.readers import read_corpus
+from s2ut.corpora.rows import SPLITS, Clip, Corpus, Rows, Utterance
 from s2ut.errors import UserError, refuse
 from s2ut.formats.arrays import fill_store
 from s2ut.formats.files import fingerprint, read_json, replacing, write_json, write_text
-from s2ut.models.registry import Blueprint
-from s2ut.pretrained.recognisers import load_recogniser
+from s2ut.pretrained.frontend import Frontend
 from s2ut.pretrained.synthesis import load_voice, voice_identity
 from s2ut.progress import say, track
-from s2ut.recipe.config import Settings
+from s2ut.recipe.config import Settings, own_voice
 from s2ut.recipe.workspace import Workspace
 from s2ut.text.languages import Pair
 from s2ut.text.normalise import normalise
-from s2ut.units.extractor import UnitExtractor
+from s2ut.units.runs import HOP
 
 MANIFEST = "manifest.json"
+PEAK = 0.95
 
 
 def distinct(clips: Iterable[Clip | None]) -> dict[str, Clip]:
@@ -52,15 +53,17 @@ def checked(workspace: Workspace, title: str, rows: Rows, problems: list[str]) -
     def make(folder: Path) -> None:
         corpus = checks.check(rows, problems)
         refuse(problems, f"The {title}")
-        write_json(folder / MANIFEST, corpus)
+        team.alone(lambda: write_json(folder / MANIFEST, corpus))
 
     stamps = [(_stamp(r.src_audio), _stamp(r.tgt_audio)) for split in rows.values() for r in split]
-    folder = workspace.stage("prepare", f"checking the {title}", [rows, stamps, problems], make)
+    folder = workspace.stage(
+        "prepare", f"checking the {title}", [rows, stamps, problems], make, shared=True
+    )
     manifest = read_json(folder / MANIFEST)
     return {split: [Utterance.from_json(u) for u in manifest[split]] for split in manifest}
 
 
-def _root(workspace: Workspace, settings: Settings, pair: Pair) -> Path:
+def corpus_root(workspace: Workspace, settings: Settings, pair: Pair) -> Path:
     if (demo := settings.corpus.demo) is not None:
         inputs = [demo, voice_identity(demo.voice)]
         return workspace.stage("corpus", "the demo's corpus", inputs, lambda f: build_demo(f, demo))
@@ -70,20 +73,21 @@ def _root(workspace: Workspace, settings: Settings, pair: Pair) -> Path:
     )
 
 
-def _with_speech(workspace: Workspace, settings: Settings, corpus: Corpus, language: str) -> Corpus:
+def _with_speech(
+    workspace: Workspace,
+    settings: Settings,
+    corpus: Corpus,
+    language: str,
+    check: Callable[[], None],
+) -> Corpus:
     """Give each row that has a translation only in text a synthetic recording of it."""
-    voice = settings.corpus.synthesise or ""
-    voice = f"espeak:{language}" if voice == "espeak" else voice
+    voice = own_voice(settings.corpus.synthesise or "", language)
     rows = (u for split in corpus.values() for u in split)
     texts = sorted({u.tgt_text for u in rows if not u.target and normalise(u.tgt_text, language)})
 
     def make(folder: Path) -> None:
         speaker = load_voice(voice, "corpus.synthesise")
-        # Synthesis may take hours, and comes before the run's own check of its models.
-        if not (settings.units.codebook or settings.vocoder.model):
-            UnitExtractor(settings.units.encoder, settings.units.layer)
-        if settings.reaches("score"):
-            load_recogniser(settings.asr.name(language), language)
+        check()  # synthesis may take hours
         paths = [folder / f"{fingerprint(text)}.wav" for text in texts]
         for text, path in track(zip(texts, paths, strict=True), "synthesising", len(texts)):
             if not path.exists():
@@ -103,13 +107,16 @@ def _with_speech(workspace: Workspace, settings: Settings, corpus: Corpus, langu
     }
 
 
-def prepare_corpus(workspace: Workspace, settings: Settings, pair: Pair) -> Corpus:
+def prepare_corpus(
+    workspace: Workspace, settings: Settings, pair: Pair, root: Path, check: Callable[[], None]
+) -> Corpus:
+    """`check` loads the outside models that the run will need, to meet any error early."""
     problems: list[str] = []
-    rows = read_corpus(_root(workspace, settings, pair), pair, problems)
+    rows = read_corpus(root, pair, problems, settings.corpus.layout)
     corpus = checked(workspace, f"{pair} corpus", rows, problems)
     if settings.corpus.synthesise:
-        corpus = _with_speech(workspace, settings, corpus, pair.target)
-    if not any(u.target for u in corpus["train"]):
+        corpus = _with_speech(workspace, settings, corpus, pair.target, check)
+    if settings.has_units() and not any(u.target for u in corpus["train"]):
         raise UserError(
             f"No training row of {pair} has tgt_audio. To make target speech from tgt_text, "
             "name a voice, such as corpus.synthesise=espeak"
@@ -128,17 +135,16 @@ def prepare_corpus(workspace: Workspace, settings: Settings, pair: Pair) -> Corp
         lines += [
             f"{c}: {x}" for c, shared in checks.overlap(corpus, "test").items() for x in shared
         ]
-    write_text(workspace.root / "prepare" / f"{pair}.txt", "\n".join(lines) + "\n")
+    write_text(workspace.note(f"{pair}.txt"), "\n".join(lines) + "\n")
     return corpus
 
 
 def features(
-    workspace: Workspace, split: str, clips: dict[str, Clip], blueprint: Blueprint, speed: float
+    workspace: Workspace, split: str, clips: dict[str, Clip], frontend: Frontend, speed: float
 ) -> Path:
     """A store of what the encoder reads for each clip, played at `speed`."""
 
     def make(folder: Path) -> None:
-        frontend = blueprint.frontend()
 
         def compute(digest: str) -> np.ndarray:
             samples = trim(audio.read(Path(clips[digest].path)))
@@ -147,6 +153,18 @@ def features(
         fill_store(folder, list(clips), lambda keys: map_threads(compute, keys), "features")
 
     title = f"features of {split}" + (f" at speed {speed}" if speed != 1 else "")
-    spec = blueprint.pretrained
-    kind = spec.preprocessor if spec else blueprint.config.normalisation
-    return workspace.stage("prepare", title, [list(clips), kind], make)
+    return workspace.stage("prepare", title, [list(clips), frontend.identity], make, shared=True)
+
+
+def _levelled(samples: audio.Samples) -> np.ndarray:
+    gain = 0.0 if is_silent(samples) else PEAK * 32767 / np.abs(samples).max()
+    return (at_least(samples, HOP) * gain).round().astype(np.int16)
+
+
+def waves(workspace: Workspace, stage: str, title: str, clips: dict[str, Clip]) -> Path:
+    """A store of 16-bit samples, all at one peak level: units don't say how loud a clip was."""
+
+    def make(folder: Path) -> None:
+        fill_store(folder, list(clips), lambda d: map(_levelled, read_clips(clips, d)), "audio")
+
+    return workspace.stage(stage, title, list(clips), make, shared=True)

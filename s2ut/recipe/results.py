@@ -5,11 +5,15 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from s2ut.formats.files import write_json
+from s2ut.formats.tables import write_table
+from s2ut.inference.model_folder import ModelFolder
 from s2ut.recipe.evaluate import Evaluation
+from s2ut.scoring import kept
 from s2ut.scoring.metrics import METRICS
 from s2ut.scoring.report import Line, Section, write_report
 
-SCORES, REPORT = "scores.json", "report.html"
+SCORES, REPORT, SETTINGS = "scores.json", "report.html", "settings.yaml"
 
 
 def summarise(evaluations: list[Evaluation], synthetic: bool) -> dict[str, Any]:
@@ -26,6 +30,35 @@ def summarise(evaluations: list[Evaluation], synthetic: bool) -> dict[str, Any]:
         if all("bleu" in splits.get(split, {}) for splits in pairs.values())
     }
     return {"synthetic_speech": synthetic, **means, "pairs": pairs}
+
+
+def keep(
+    root: Path, evaluation: Evaluation, model: ModelFolder, listed: Path | None = None
+) -> Path:
+    """Leave a test set's results where `s2ut submit` looks for them. `listed`: its table."""
+    folder = root / kept.FOLDER / str(evaluation.pair) / evaluation.split
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = [
+        {
+            "id": output["id"],
+            "audio": os.path.relpath(evaluation.folder / output["audio"], folder),
+            "text": evaluation.transcripts[index],
+            "note": output["note"],
+            **{f"blaser_{name}": f"{v[index]:.4f}" for name, v in evaluation.blaser.items()},
+        }
+        for index, output in enumerate(evaluation.outputs)
+    ]
+    (folder / kept.ABOUT).unlink(missing_ok=True)  # it vouches for the table, so it comes last
+    write_table(folder / kept.TABLE, list(rows[0]), [list(row.values()) for row in rows])
+    write_json(folder / SCORES, {"pair": str(evaluation.pair), "test": evaluation.scores})
+    about = kept.About(
+        os.path.relpath(model.path, folder),
+        model.manifest["id"],
+        str(listed.absolute()) if listed else None,
+        [row.id for row in evaluation.rows],
+    )
+    write_json(folder / kept.ABOUT, about)
+    return folder
 
 
 def _section(evaluation: Evaluation, root: Path) -> Section:

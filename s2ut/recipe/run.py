@@ -1,34 +1,42 @@
 """The stages of a run, in order."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from omegaconf import OmegaConf
 
-from s2ut import __version__
-from s2ut.corpora.rows import SPLITS
+from s2ut import team
+from s2ut.corpora.readers import public_corpus
 from s2ut.errors import UserError
-from s2ut.formats.files import file_digest, fingerprint, write_json, write_text
-from s2ut.inference.model_folder import MANIFEST, TRANSLATOR, ModelFolder, publish
+from s2ut.formats.files import write_json, write_text
+from s2ut.inference.model_folder import MANIFEST, Files, ModelFolder, publish
+from s2ut.inference.steps import load_recogniser
 from s2ut.pretrained.hub import public_name
-from s2ut.recipe import results
-from s2ut.recipe.config import STAGES, Settings
-from s2ut.recipe.evaluate import Evaluation, Evaluator
-from s2ut.recipe.prepare import prepare_corpus
+from s2ut.recipe import cascade, results
+from s2ut.recipe.condition import check_condition, corpus_identity, outside_sources
+from s2ut.recipe.config import OWN, STAGES, Settings
+from s2ut.recipe.evaluate import Evaluation, Evaluator, own_recogniser
+from s2ut.recipe.hubert import pretrain
+from s2ut.recipe.prepare import corpus_root, prepare_corpus
+from s2ut.recipe.selection import choose_model, step_config, transcribed
 from s2ut.recipe.target import TargetSide
-from s2ut.recipe.train import TranslatorPlan
-from s2ut.recipe.workspace import WEIGHTS, Workspace, locked
+from s2ut.recipe.train import Plan
+from s2ut.recipe.units import unit_source
+from s2ut.recipe.workspace import Workspace, locked
+from s2ut.units.extractor import UnitExtractor
 
 
 class Run:
     """Has a method for each stage. Each needs those before it to have been called."""
 
     def __init__(self, settings: Settings) -> None:
-        default = Path("exp", "+".join(map(str, settings.directions())))
-        self.settings, self.folder = settings, Path(settings.out or default).absolute()
-        self.workspace = Workspace(self.folder)
+        self.settings, self.folder = settings, settings.folder()
+        self.workspace = Workspace(self.folder, Path(settings.work or self.folder).absolute())
         self.synthetic = bool(settings.corpus.demo or settings.corpus.synthesise)
         self.evaluations: list[Evaluation] = []
+        self._check_outside_models = cache(self._load_outside_models)
 
     def prepare(self) -> None:
         workspace, settings, model = self.workspace, self.settings, self.folder / "model"
@@ -37,64 +45,111 @@ class Run:
         start = settings.train.init_from
         if start and Path(start).resolve() in (self.folder.resolve(), model.resolve()):
             raise UserError("train.init_from is the model that this run replaces. Use another out.")
-        self.corpora = {p: prepare_corpus(workspace, settings, p) for p in settings.directions()}
-        self.sides = {
-            language: TargetSide(workspace, settings, language, self.corpora)
-            for language in settings.languages()
+        check_condition(settings)
+        roots = {pair: corpus_root(workspace, settings, pair) for pair in settings.directions()}
+        self.corpora = {
+            pair: prepare_corpus(workspace, settings, pair, root, self._check_outside_models)
+            for pair, root in roots.items()
         }
-        self.plan = TranslatorPlan(workspace, settings, self.corpora)
+        identities = {str(pair): corpus_identity(corpus) for pair, corpus in self.corpora.items()}
+        check_condition(settings, identities)
+        self.made_from: dict[str, Any] = {
+            "corpora": identities,
+            "public_corpora": sorted({public_corpus(r, p) or "" for p, r in roots.items()} - {""}),
+            "synthesiser": settings.corpus.synthesise and public_name(settings.corpus.synthesise),
+            "outside": outside_sources(settings, identities),
+        }
+        languages = settings.languages() if settings.has_units() else []
+        self.sides = {
+            code: TargetSide(workspace, settings, code, self.corpora) for code in languages
+        }
+        self.make_plans()
+
+    def make_plans(self) -> None:
+        """Decide which networks to train, and extract what they read."""
+        workspace, settings = self.workspace, self.settings
+        if settings.system == "cascade":
+            self.plans = cascade.plan_steps(workspace, settings, self.corpora)
+        else:
+            config = choose_model(settings.model, self.corpora)
+            self.plans = {"direct": Plan(workspace, config, settings.train, self.corpora)}
+        self.judges = {
+            language: self._judge(language)
+            for language in settings.languages()
+            if settings.asr.name(language) == OWN and settings.reaches("score")
+        }
         workspace.before_work = self._check_models
-        self.plan.extract_features()
+        for plan in [*self.plans.values(), *self.judges.values()]:
+            plan.extract_features()
+
+    def _judge(self, language: str) -> Plan:
+        """A recogniser to score with, trained on the target's speech."""
+        corpora = {pair: c for pair, c in self.corpora.items() if pair.target == language}
+        config = step_config(self.settings.model, "recogniser")
+        training = replace(self.settings.train, init_from=None, init_parts=[])
+        return Plan(self.workspace, config, training, transcribed(corpora, "target"))
+
+    def _load_outside_models(self) -> None:
+        settings = self.settings
+        for language in settings.languages():
+            if settings.has_units():
+                source = unit_source(settings, language)
+                if settings.vocoder.model:
+                    ModelFolder.open(Path(settings.vocoder.model)).vocoder(language)
+                if settings.reaches("units") and source.encoder != OWN:
+                    UnitExtractor(source.encoder, source.layer)
+            if settings.reaches("score") and settings.asr.name(language) != OWN:
+                load_recogniser(settings.asr.name(language), language)
+        if settings.system == "cascade" and settings.reaches("train"):
+            cascade.check_steps(settings)
 
     def _check_models(self) -> None:
-        self.plan.check()
-        for side in self.sides.values():
-            side.check()
+        """Meet now any error that a model would raise hours from now."""
+        for plan in [*self.plans.values(), *self.judges.values()]:
+            plan.check()
+        self._check_outside_models()
 
     def units(self) -> None:
+        own = cache(lambda: pretrain(self.workspace, self.settings, self.corpora.values()))
         for side in self.sides.values():
-            side.extract_units()
+            side.extract_units(own)
 
     def vocoder(self) -> None:
         for side in self.sides.values():
             side.train_vocoder()
 
     def train(self) -> None:
-        sides = self.sides.values()
-        stores = {split: [side.stores[split] for side in sides] for split in SPLITS}
-        self.publish(self.plan.train([side.target for side in sides], stores))
+        self.publish(
+            {name: p.train(self.settings.seed, self.sides) for name, p in self.plans.items()}
+        )
 
-    def publish(self, weights: Path) -> None:
-        """Make the run's `model/` from the translator in this folder, and the vocoders."""
-        settings, plan, sides = self.settings, self.plan, self.sides.values()
-        files = {TRANSLATOR: weights / WEIGHTS}
-        files |= {path.name: path for path in plan.vocabularies.glob("*.spm")}
-        files |= {name: path for side in sides for name, path in side.files().items()}
-        engine, colon, voice = (settings.corpus.synthesise or "").partition(":")
-        manifest = {
-            "id": fingerprint({name: file_digest(path) for name, path in files.items()}),
-            "s2ut": __version__,
-            "pairs": [str(pair) for pair in self.corpora],
-            "network": asdict(plan.blueprint([side.target for side in sides])),
-            "search": asdict(settings.translate),
-            "longest_seconds": plan.longest_seconds(),
-            "made_from": {
-                **plan.origins(),
-                "synthesiser": engine + colon + (voice and public_name(voice)) or None,
-                "units": {side.language: side.units.codebook.origin() for side in sides},
-            },
+    def _package(self, weights: dict[str, Path]) -> Files:
+        search = asdict(self.settings.translate)
+        trained = {
+            name: plan.package(weights[name], self.sides, self.made_from, search=search)
+            for name, plan in self.plans.items()
         }
-        with locked(self.folder):
-            if publish(self.folder / "model", manifest, files) or self._scored_otherwise():
+        return trained.get("direct") or cascade.package_cascade(
+            self.settings, trained, search=search, made_from=self.made_from
+        )
+
+    def publish(self, weights: dict[str, Path]) -> None:
+        """Make the run's `model/`. `weights`: for each plan, the folder of its final weights."""
+
+        def replace_model() -> None:
+            if publish(self.folder / "model", self._package(weights)) or self._scored_otherwise():
                 for stale in (results.SCORES, results.REPORT):
                     (self.folder / stale).unlink(missing_ok=True)
-            self.evaluator = Evaluator(self.workspace, settings, ModelFolder.open(self.folder))
-            write_text(self.folder / "settings.yaml", settings.as_yaml())
+            write_text(self.folder / results.SETTINGS, self.settings.as_yaml())
+
+        with locked(self.folder):
+            team.alone(replace_model)
+            self.evaluator = Evaluator(self.workspace, self.settings, ModelFolder.open(self.folder))
         self.workspace.before_work = None
 
     def _scored_otherwise(self) -> bool:
         """Whether the last run here had another corpus or recogniser."""
-        path = self.folder / "settings.yaml"
+        path = self.folder / results.SETTINGS
         before = OmegaConf.load(path) if path.exists() else OmegaConf.create()
         now = asdict(self.settings)
         return any(OmegaConf.select(before, group) != now[group] for group in ("corpus", "asr"))
@@ -108,9 +163,15 @@ class Run:
         ]
 
     def score(self) -> None:
+        for language, plan in self.judges.items():
+            files = plan.package(plan.train(self.settings.seed, {}), {}, self.made_from)
+            with locked(self.folder):
+                team.alone(partial(publish, own_recogniser(self.folder, language), files))
         for evaluation in self.evaluations:
-            true_units = self.sides[evaluation.pair.target].stores["test"]
-            self.evaluator.score(evaluation, true_units if evaluation.split == "test" else None)
+            side, is_test = self.sides.get(evaluation.pair.target), evaluation.split == "test"
+            self.evaluator.score(evaluation, is_test, side.stores["test"] if side else None)
+            if is_test:
+                team.alone(partial(results.keep, self.folder, evaluation, self.evaluator.model))
         write_json(
             self.folder / results.SCORES, results.summarise(self.evaluations, self.synthetic)
         )
@@ -125,5 +186,5 @@ def run(settings: Settings) -> Run:
     for stage in filter(settings.reaches, STAGES):
         getattr(current, stage)()
     if not (current.folder / "model").exists():  # else it describes that model
-        write_text(current.folder / "settings.yaml", settings.as_yaml())
+        write_text(current.folder / results.SETTINGS, settings.as_yaml())
     return current

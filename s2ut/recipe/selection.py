@@ -1,10 +1,12 @@
 """Which model a corpus can train, and what each of its rows can teach that model."""
 
-from dataclasses import fields
+from collections.abc import Collection
+from dataclasses import fields, replace
 from functools import cache
+from typing import Any
 
 from s2ut.corpora.rows import Corpus, Utterance
-from s2ut.models.config import S2UTConfig, TranslatorConfig, TwoPassConfig
+from s2ut.models.config import PretrainedConfig, S2UTConfig, TranslatorConfig, TwoPassConfig
 from s2ut.progress import say
 from s2ut.text.languages import Pair
 from s2ut.text.normalise import normalise
@@ -12,6 +14,41 @@ from s2ut.training.examples import Example
 
 FRAMES_A_SECOND = 50
 SPARE_FRAMES = 4  # for the word boundary and EOS that frame a text, and the encoder's window
+
+
+NEEDS = {
+    "recogniser": ("speech", "target"),
+    "text_translator": ("source", "target"),
+    "synthesiser": ("target", "units"),
+    "language_model": ("target",),
+}
+"""The fields of an example that each of the networks for one step reads."""
+
+
+def _shared(config: TranslatorConfig) -> dict[str, Any]:
+    return {field.name: getattr(config, field.name) for field in fields(TranslatorConfig)}
+
+
+def step_config(config: TranslatorConfig, kind: str) -> TwoPassConfig:
+    """A network for one step, at the sizes of the run's model."""
+    two_pass = config if isinstance(config, TwoPassConfig) else TwoPassConfig(**_shared(config))
+    if kind == "recogniser":  # CTC writes its text, and needs the source's short pieces
+        return replace(two_pass, kind=kind, target_subwords=two_pass.source_subwords)
+    subwords = two_pass.target_subwords
+    return replace(two_pass, kind=kind, pretrained=PretrainedConfig(), source_subwords=subwords)
+
+
+def transcribed(corpora: dict[Pair, Corpus], side: str) -> dict[Pair, Corpus]:
+    """One side's speech and text, as corpora that "translate" each language into its own text."""
+    result: dict[Pair, Corpus] = {}
+    for pair, corpus in corpora.items():
+        language = getattr(pair, side)
+        for split, rows in corpus.items():
+            result.setdefault(Pair(language, language), {}).setdefault(split, []).extend(
+                replace(u, tgt_text=u.src_text) if side == "source" else replace(u, source=u.target)
+                for u in rows
+            )
+    return result
 
 
 def choose_model(config: TranslatorConfig, corpora: dict[Pair, Corpus]) -> TranslatorConfig:
@@ -27,45 +64,67 @@ def choose_model(config: TranslatorConfig, corpora: dict[Pair, Corpus]) -> Trans
                     f"The two-pass model needs target text, which {written} of {len(spoken)} "
                     f"{split} rows of {pair} have. Training the S2UT model instead, at these sizes."
                 )
-                shared = {f.name: getattr(config, f.name) for f in fields(TranslatorConfig)}
-                shared |= {"kind": "s2ut", "letter_decoder": config.decoder}
-                return S2UTConfig(**shared)
+                shared = _shared(replace(config, kind="s2ut"))
+                return S2UTConfig(**shared, letter_decoder=config.decoder)
     return config
 
 
 def _unfit(u: Utterance, example: Example, config: TranslatorConfig, longest: float) -> str:
     """Why a row can't be trained on, or nothing."""
-    if any(clip and clip.seconds > longest for clip in (u.source, u.target)):
+    used = ((example.speech, u.source), (example.units, u.target))
+    if any(key and clip and clip.seconds > longest for key, clip in used):
         return f"a recording is longer than train.max_seconds={longest:g}"
     if max(len(example.source), len(example.target)) > longest * FRAMES_A_SECOND:
         return f"a text is too long to be said in train.max_seconds={longest:g}"
     if not isinstance(config, TwoPassConfig):
         return "" if u.source and u.target else "the S2UT model needs both recordings"
-    if not example.target and not (example.speech and example.source):
+    if config.kind in NEEDS:
+        if not all(getattr(example, name) for name in NEEDS[config.kind]):
+            return f"the {config.kind.replace('_', ' ')} needs its input and its output in one row"
+    elif not example.target and not (example.speech and example.source):
         return "the two-pass model needs tgt_text, or src_audio with src_text"
-    if u.target and len(example.target) + SPARE_FRAMES > u.target.seconds * FRAMES_A_SECOND:
+    if (
+        example.units
+        and u.target
+        and len(example.target) + SPARE_FRAMES > u.target.seconds * FRAMES_A_SECOND
+    ):
         return "tgt_audio is too short to hold tgt_text"
     return ""
 
 
 def select(
-    corpora: dict[Pair, Corpus], split: str, config: TranslatorConfig, longest: float
+    corpora: dict[Pair, Corpus],
+    split: str,
+    config: TranslatorConfig,
+    longest: float,
+    normalised: Collection[str],
 ) -> tuple[list[Example], list[tuple[str, str, str]]]:
-    """A split's examples, and the place, id and reason of each row that is skipped."""
+    """A split's examples, and the place, id and reason of each row that is skipped.
+
+    `normalised`: the sides whose text loses its case and punctuation.
+    """
     languages, spoken = sorted({pair.target for pair in corpora}), cache(normalise)
+    reads = NEEDS.get(config.kind, ("speech", "units", "source", "target"))
+
+    def text(written: str, side: str, language: str) -> str:
+        if side not in reads:
+            return ""
+        return spoken(written, language) if side in normalised else " ".join(written.split())
+
     examples, skipped = [], []
     for pair, corpus in corpora.items():
         for u in corpus[split]:
             example = Example(
                 str(pair),
                 languages.index(pair.target),
-                u.source.digest if u.source else "",
-                u.target.digest if u.target else "",
-                spoken(u.src_text, pair.source),
-                spoken(u.tgt_text, pair.target),
+                u.source.digest if u.source and "speech" in reads else "",
+                u.target.digest if u.target and "units" in reads else "",
+                text(u.src_text, "source", pair.source),
+                text(u.tgt_text, "target", pair.target),
             )
             if reason := _unfit(u, example, config, longest):
                 skipped.append((u.where, u.id, reason))
             else:
                 examples.append(example)
-    return examples, skipped
+    # Several readings of one sentence are one example to a network that doesn't hear them.
+    return (list(dict.fromkeys(examples)) if config.kind in NEEDS else examples), skipped

@@ -1,19 +1,21 @@
 """The work on one target language, across the stages."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from s2ut.corpora.rows import SPLITS, Corpus
-from s2ut.inference.model_folder import VOCODER, VOCODER_SETTINGS, ModelFolder
+from s2ut.inference.model_folder import HUBERT, VOCODER, VOCODER_SETTINGS, Files
 from s2ut.models.symbols import Target
-from s2ut.pretrained.recognisers import load_recogniser
-from s2ut.recipe.config import Settings
-from s2ut.recipe.evaluate import can_be_scored
+from s2ut.pretrained.hub import identity, public_name
+from s2ut.recipe.clustering import Clustering
+from s2ut.recipe.config import OWN, Settings
 from s2ut.recipe.prepare import distinct
-from s2ut.recipe.units import Units
-from s2ut.recipe.vocoder import separate_corpus, vocoder_stage
+from s2ut.recipe.units import unit_source
+from s2ut.recipe.vocoder import Speech, separate_corpus, vocoder_stage
 from s2ut.recipe.workspace import WEIGHTS, Workspace
 from s2ut.text.languages import Pair
-from s2ut.units import codebook
+from s2ut.units.codebook import FILE, Codebook
+from s2ut.units.extractor import UnitExtractor
 
 
 class TargetSide:
@@ -24,44 +26,49 @@ class TargetSide:
     ) -> None:
         self.workspace, self.settings, self.language = workspace, settings, language
         own = [corpus for pair, corpus in corpora.items() if pair.target == language]
-        self.clips = {s: distinct(u.target for c in own for u in c.get(s, [])) for s in SPLITS}
-        self.is_scored = any(can_be_scored(c[s]) for c in own for s in c if s != "train")
-        self.vocoder_clips = separate_corpus(workspace, settings, language)
-        self.units = Units(workspace, settings, language, self.clips["train"])
+        self.rows = {split: [u for c in own for u in c.get(split, [])] for split in SPLITS}
+        self.clips = {split: distinct(u.target for u in rows) for split, rows in self.rows.items()}
+        self.vocoder_rows = separate_corpus(workspace, settings, language)
+        self.source = unit_source(settings, language)
 
-    def check(self) -> None:
-        """Load each outside model that this language will need, to meet any error now."""
-        settings = self.settings
-        if settings.vocoder.model:
-            ModelFolder.open(Path(settings.vocoder.model)).vocoder(self.language)
-        if settings.reaches("units"):
-            self.units.extractor  # noqa: B018
-        if settings.reaches("score") and self.is_scored:
-            load_recogniser(settings.asr.name(self.language), self.language)
-
-    def extract_units(self) -> None:
-        self.stores = {split: self.units.store(split, clips) for split, clips in self.clips.items()}
-        self.vocoder_stores = self.stores
-        if self.vocoder_clips:
-            self.vocoder_stores = {
-                split: self.units.store(f"the vocoder's {split}", clips)
-                for split, clips in self.vocoder_clips.items()
-            }
-        self.units.release()
-        self.target = Target(
-            self.language, self.units.codebook.fingerprint, len(self.units.codebook)
+    def extract_units(self, pretrain: Callable[[], str]) -> None:
+        config, language, layer = self.settings.units, self.language, self.source.layer
+        name = self.encoder = pretrain() if self.source.encoder == OWN else self.source.encoder
+        units = Clustering(
+            self.workspace, [identity(name), layer], lambda: UnitExtractor(name, layer)
         )
+        codebook = self.codebook = self.source.codebook or Codebook(
+            units.learn(f"the {language} speech", self.clips["train"], config.clusters, config),
+            public_name(name),
+            identity(name),
+            layer,
+        )
+        title, inputs = f"the {language} codebook", [codebook.fingerprint, codebook.origin()]
+        self.codebook_file = (
+            self.workspace.stage("units", title, inputs, lambda f: codebook.save(f / FILE)) / FILE
+        )
+        self.target = Target(language, codebook.fingerprint, len(codebook))
+        self.stores = {
+            split: units.runs(f"{language} units of {split}", clips, codebook.centroids)
+            for split, clips in self.clips.items()
+        }
+        self.speech = {s: Speech(self.rows[s], self.stores[s]) for s in ("train", "dev")}
+        for split, rows in (self.vocoder_rows or {}).items():
+            title, clips = (
+                f"{language} units of the vocoder's {split}",
+                distinct(u.target for u in rows),
+            )
+            self.speech[split] = Speech(rows, units.runs(title, clips, codebook.centroids))
 
     def train_vocoder(self) -> None:
-        clips = self.vocoder_clips or self.clips
-        self.vocoder = vocoder_stage(
-            self.workspace, self.settings, self.units, clips, self.vocoder_stores
-        )
+        self.vocoder = vocoder_stage(self.workspace, self.settings, self.target, self.speech)
 
-    def files(self) -> dict[str, Path]:
-        """Its share of the model folder."""
+    def files(self) -> Files:
+        """Its share of the model folder. A HuBERT from the corpus is nowhere else to be had."""
+        own = Path(self.encoder).iterdir() if Path(self.encoder).name == HUBERT else []
         return {
-            f"{self.language}/{codebook.FILE}": self.units.codebook_file,
+            f"{self.language}/{FILE}": self.codebook_file,
             f"{self.language}/{VOCODER}": self.vocoder / WEIGHTS,
             f"{self.language}/{VOCODER_SETTINGS}": self.vocoder / VOCODER_SETTINGS,
+            **{f"{HUBERT}/{path.name}": path for path in own},
         }

@@ -1,55 +1,78 @@
 """The train stage, with the parts of prepare that depend on the model."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from s2ut import team
 from s2ut.corpora.rows import Corpus
 from s2ut.errors import UserError
 from s2ut.formats.files import copy_file, file_digest, fingerprint, write_json
 from s2ut.formats.tables import write_table
-from s2ut.inference.model_folder import TRANSLATOR, ModelFolder
+from s2ut.inference.model_folder import NETWORK, Files, ModelFolder, package
+from s2ut.models.config import TranslatorConfig
 from s2ut.models.registry import Blueprint, copy_parts
 from s2ut.models.symbols import Target
 from s2ut.pretrained.hub import identity, public_name
 from s2ut.pretrained.speech_encoders import describe_encoder, load_encoder
 from s2ut.progress import say
-from s2ut.recipe.config import Settings
 from s2ut.recipe.prepare import distinct, features
-from s2ut.recipe.selection import choose_model, select
-from s2ut.recipe.workspace import Workspace
+from s2ut.recipe.selection import NEEDS, select
+from s2ut.recipe.target import TargetSide
+from s2ut.recipe.workspace import WEIGHTS, Workspace
 from s2ut.text.languages import Pair
 from s2ut.text.vocabulary import Vocabulary
+from s2ut.training.config import TrainConfig
 from s2ut.training.examples import BLUEPRINT, Example, TranslatorData
 
 PRETRAINED = "model.pretrained.name"
 SPLITS = ("train", "dev")
 
 
-class TranslatorPlan:
-    """The model and rows that a run will train. Making one is quick, and finds most faults."""
+class Plan:
+    """A network and the rows that it will train on. Making one is quick, and finds most faults."""
 
     def __init__(
-        self, workspace: Workspace, settings: Settings, corpora: dict[Pair, Corpus]
+        self,
+        workspace: Workspace,
+        config: TranslatorConfig,
+        training: TrainConfig,
+        corpora: dict[Pair, Corpus],
+        normalised: tuple[str, ...] = ("source", "target"),
     ) -> None:
-        self.workspace, self.settings, self.corpora = workspace, settings, corpora
-        self.config = choose_model(settings.model, corpora)
-        hub, start = self.config.pretrained, settings.train.init_from
+        self.workspace, self.config, self.training = workspace, config, training
+        self.corpora, self.normalised = corpora, normalised
+        self.languages = sorted({pair.target for pair in corpora})
+        self.kind = config.kind if config.kind in NEEDS else "direct"
+        self.name = config.kind.replace("_", " ") if config.kind in NEEDS else "translator"
+        self.speaks = self.kind in ("direct", "synthesiser")
+        hub, start = config.pretrained, training.init_from
         self.spec = describe_encoder(hub.name, hub.layers, PRETRAINED) if hub.name else None
         self.donor = ModelFolder.open(Path(start), "train.init_from") if start else None
+        if self.donor and self.donor.kind == "cascade":
+            raise UserError(
+                f"train.init_from={start} is a cascade. Name a step's folder in {self.donor.path}."
+            )
         self.examples = {split: self._select(split) for split in SPLITS}
+        heard = {split: {e.speech for e in self.examples[split]} for split in SPLITS}
         self.clips = {
-            split: distinct(u.source for corpus in corpora.values() for u in corpus[split])
+            split: distinct(
+                u.source
+                for corpus in corpora.values()
+                for u in corpus[split]
+                if u.source and u.source.digest in heard[split]
+            )
             for split in SPLITS
         }
         self.vocabularies = self._learn_vocabularies()
 
     def _select(self, split: str) -> list[Example]:
-        examples, skipped = select(
-            self.corpora, split, self.config, self.settings.train.max_seconds
-        )
-        table = self.workspace.root / "prepare" / f"skipped-{split}.tsv"
+        longest = self.training.max_seconds
+        examples, skipped = select(self.corpora, split, self.config, longest, self.normalised)
+        step = "" if self.kind == "direct" else f"{self.kind}-{'+'.join(self.languages)}-"
+        table = self.workspace.note(f"skipped-{step}{split}.tsv")
         write_table(table, ("where", "id", "reason"), skipped)
         for reason, count in Counter(reason for _, _, reason in skipped).items():
             say(f"  Training skips {count} {split} rows, named in {table}: {reason}")
@@ -57,11 +80,11 @@ class TranslatorPlan:
         for pair in map(str, self.corpora):
             rows = [e for e in examples if e.pair == pair]
             speaks = split == "dev" or any(e.units and (e.target or not two_pass) for e in rows)
-            if not any(e.speech for e in rows) or not speaks:
+            if not rows or (self.kind == "direct" and not (speaks and any(e.speech for e in rows))):
                 raise UserError(
-                    f"The {split} split of {pair} has no rows left that this model can use"
+                    f"The {split} split of {pair} has no rows left that the {self.name} can use"
                 )
-        if partial := sum(not (e.speech and e.units) for e in examples):
+        if self.kind == "direct" and (partial := sum(not (e.speech and e.units) for e in examples)):
             say(f"  {partial} {split} rows lack a recording, and train what they can")
         return examples
 
@@ -72,7 +95,7 @@ class TranslatorPlan:
             "target": sorted({e.target for e in self.examples["train"]} - {""}),
         }
         for side, column in (("source", "src_text"), ("target", "tgt_text")):
-            if not texts[side]:
+            if not texts[side] and self.kind == "direct":
                 say(f"  There is no {column}, so the auxiliary tasks on it are switched off")
 
         def make(folder: Path) -> None:
@@ -81,7 +104,9 @@ class TranslatorPlan:
                     Vocabulary.learn(texts[side], sizes[side]).model
                 )
 
-        return self.workspace.stage("prepare", "vocabularies", [texts, sizes], make)
+        return self.workspace.stage(
+            "prepare", f"the {self.name}'s vocabularies", [texts, sizes], make
+        )
 
     def blueprint(self, targets: list[Target]) -> Blueprint:
         hub = self.config.pretrained
@@ -90,28 +115,28 @@ class TranslatorPlan:
 
     def check(self) -> None:
         """Build the network and give it its starting weights, to meet any error now."""
-        targets = [Target(language, "", 1) for language in self.settings.languages()]
+        targets = [Target(language, "", 1) for language in self.languages]
         network = self.blueprint(targets).build(self.vocabularies)
         if self.spec and self.config.pretrained.name:
             load_encoder(self.config.pretrained.name, self.spec, PRETRAINED)
         if self.donor:
-            copy_parts(self.donor.network(), network, self.settings.train.init_parts)
+            copy_parts(self.donor.network(), network, self.training.init_parts)
 
     def extract_features(self) -> None:
-        speeds = {"train": sorted(set(self.settings.train.speeds)), "dev": [1.0]}
-        blueprint = self.blueprint([])
+        speeds = {"train": sorted(set(self.training.speeds)), "dev": [1.0]}
+        frontend = self.blueprint([]).frontend()
         self.features = {
-            split: [features(self.workspace, split, clips, blueprint, s) for s in speeds[split]]
+            split: [
+                features(self.workspace, split, clips, frontend, s) for s in speeds[split] if clips
+            ]
             for split, clips in self.clips.items()
         }
 
     def longest_seconds(self) -> float:
-        return max(
-            self.clips["train"][e.speech].seconds for e in self.examples["train"] if e.speech
-        )
+        return max((clip.seconds for clip in self.clips["train"].values()), default=0.0)
 
     def origins(self) -> dict[str, Any]:
-        """The data and weights that the translator is made from."""
+        """The data and weights that the network is made from."""
         data = {}
         for pair in map(str, self.corpora):
             rows = [e for e in self.examples["train"] if e.pair == pair]
@@ -129,32 +154,60 @@ class TranslatorPlan:
             and {key: self.donor.manifest.get(key) for key in ("id", "made_from")},
         }
 
-    def train(self, targets: list[Target], units: dict[str, list[Path]]) -> Path:
-        """The folder with the final weights. `units`: by split, a store for each language."""
-        settings, blueprint, hub = self.settings, self.blueprint(targets), self.config.pretrained
+    def _targets(self, sides: Mapping[str, TargetSide]) -> list[Target]:
+        return [sides[code].target if self.speaks else Target(code) for code in self.languages]
 
-        def train(folder: Path) -> None:
-            from s2ut.training.translator import train_translator
+    def train(self, seed: int, sides: Mapping[str, TargetSide]) -> Path:
+        """The folder with the final weights. `sides` serve a network that writes units."""
+        blueprint, hub = self.blueprint(self._targets(sides)), self.config.pretrained
+        units = {
+            s: [sides[code].stores[s] for code in self.languages if self.speaks] for s in SPLITS
+        }
+        title = f"the {self.name}"
 
+        def write_inputs(folder: Path) -> None:
             write_json(folder / BLUEPRINT, blueprint)
             for path in self.vocabularies.glob("*.spm"):
                 copy_file(path, folder / path.name)
             for split, examples in self.examples.items():
                 stores = (list(map(str, paths[split])) for paths in (self.features, units))
                 write_json(folder / f"{split}.json", TranslatorData(examples, *stores))
-            train_translator(folder, settings.train, settings.seed, hub.name, hub.lr_scale)
+
+        def train(folder: Path) -> None:
+            from s2ut.training.translator import train_translator
+
+            team.alone(lambda: write_inputs(folder))
+            train_translator(folder, self.training, seed, title, hub.name, hub.lr_scale)
 
         inputs = {
             "network": blueprint,
-            "seed": settings.seed,
+            "seed": seed,
             "examples": fingerprint(self.examples),
             "stores": [
                 p.name for paths in (self.features, units) for s in SPLITS for p in paths[s]
             ],
             "pretrained": hub.name and identity(hub.name),
-            "init_from": self.donor and file_digest(self.donor.path / TRANSLATOR),
+            "init_from": self.donor and file_digest(self.donor.path / NETWORK),
         }
         # Its contents count, by the line above, and not where it lies.
-        config = replace(settings.train, init_from=None)
-        codebooks = [target.codebook for target in targets]
-        return self.workspace.training("train", "the translator", inputs, config, train, codebooks)
+        config = replace(self.training, init_from=None)
+        return self.workspace.training("train", title, inputs, config, train, blueprint.codebooks())
+
+    def package(
+        self, weights: Path, sides: Mapping[str, TargetSide], made_from: dict[str, Any], **more: Any
+    ) -> Files:
+        """The model folder of the network whose final weights are in `weights`."""
+        speaking = [sides[code] for code in self.languages if self.speaks]
+        files: Files = {NETWORK: weights / WEIGHTS}
+        files |= {path.name: path for path in self.vocabularies.glob("*.spm")}
+        files |= {name: path for side in speaking for name, path in side.files().items()}
+        units = {side.language: side.codebook.origin() for side in speaking}
+        manifest = {
+            "kind": self.kind,
+            "pairs": [str(pair) for pair in self.corpora],
+            "network": asdict(self.blueprint(self._targets(sides))),
+            "normalised": list(self.normalised),
+            "longest_seconds": self.longest_seconds(),
+            "made_from": {**made_from, **self.origins(), "units": units},
+        }
+        return package(manifest | more, files)

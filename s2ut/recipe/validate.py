@@ -5,15 +5,21 @@ from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+from s2ut.corpora.rows import COLUMNS, SPLITS, Layout
 from s2ut.errors import UserError, refuse, suggest
 from s2ut.models.config import EncoderConfig, GeneratorConfig, StackConfig
-from s2ut.recipe.config import STAGES, Settings
+from s2ut.recipe.config import OWN, STAGES, Settings
 from s2ut.text.languages import Pair
 from s2ut.training.history import KEPT
 from s2ut.units.runs import HOP
 
 CHOICES: dict[str, tuple[Any, ...]] = {
     "until": STAGES,
+    "system": ("direct", "cascade"),
+    "condition": ("unconstrained", "constrained"),
+    "corpus.name": (None, "track", "fleurs"),
+    "launcher.kind": ("local", "slurm"),
+    "launcher.gpus": (0, 1),
     "precision": ("auto", "bf16", "fp32"),
     "average_of": ("best", "last"),
     "average": tuple(range(1, KEPT + 1)),
@@ -29,6 +35,7 @@ MAY_BE_ZERO = (
     *("patience", "workers", "adversarial_from", "conv_kernel", "_masks", "_subwords"),
     *("perturb.tempo", "perturb.warp", "perturb.colour", "perturb.noise"),
     *("length_penalty", "max_len_a", "max_len_b", "frequency_width", "time_width"),
+    *("launcher.gpus", "launcher.requeues"),
 )
 
 
@@ -41,13 +48,13 @@ def _walk(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _value_faults(name: str, value: Any) -> Iterator[str]:
-    choices = CHOICES.get(name.rpartition(".")[2])
+    choices = CHOICES.get(name) or CHOICES.get(name.rpartition(".")[2])
     if choices and value not in choices:
-        names = list(map(str, choices))
+        names = [str(choice) for choice in choices if choice is not None]
         yield f"{name}={value}: the choices are {', '.join(names)}.{suggest(str(value), names)}"
         return
     for number in value if isinstance(value, list) else [value]:
-        if not isinstance(number, int | float):
+        if not isinstance(number, int | float) or isinstance(number, bool):
             continue
         if name.endswith(MAY_BE_ZERO):
             if not 0 <= number < (1 if name.endswith(SHARES) else math.inf):
@@ -82,6 +89,32 @@ def _generator_faults(config: GeneratorConfig) -> Iterator[str]:
         yield f"{name}.resblock_kernels must be odd"
 
 
+def _layout_faults(layout: Layout) -> Iterator[str]:
+    for name, known in (("tables", SPLITS), ("columns", COLUMNS), ("folders", COLUMNS[1:3])):
+        for key in set(getattr(layout, name)) - set(known):
+            choices = f"the choices are {', '.join(known)}.{suggest(key, known)}"
+            yield f"corpus.layout.{name}.{key}: {choices}"
+
+
+def _system_faults(settings: Settings) -> Iterator[str]:
+    hubert, launcher = settings.hubert, settings.launcher
+    if not hubert.clusters:
+        yield "hubert.clusters needs a number for each round"
+    if hubert.width % max(hubert.heads, 1) or hubert.width % 16:
+        yield "hubert.width must be a multiple of 16 and of hubert.heads"
+    is_own = OWN in map(settings.unit_encoder, settings.languages())
+    if is_own and (settings.units.layer or 1) > hubert.layers:
+        yield f"units.layer={settings.units.layer}, but hubert.layers={hubert.layers}"
+    if settings.system == "direct" and set(vars(settings.cascade).values()) - {None, OWN}:
+        yield "the settings under cascade need system=cascade"
+    if settings.system == "cascade" and settings.train.init_from:
+        yield "train.init_from is for a direct system. A cascade takes trained steps by name"
+    if settings.model.pretrained.name == OWN:
+        yield "model.pretrained.name takes a hub name or a folder, such as RUN/model/own-hubert"
+    if launcher.kind == "local" and launcher.nodes > 1:
+        yield "launcher.nodes needs launcher=slurm. Without Slurm, start each machine with torchrun"
+
+
 def _faults(settings: Settings) -> Iterator[str]:
     for name, value in _walk(settings):
         yield from _value_faults(name, value)
@@ -90,6 +123,8 @@ def _faults(settings: Settings) -> Iterator[str]:
         if name.endswith("betas") and len(value) != 2:
             yield f"{name} must be two numbers"
     yield from _generator_faults(settings.vocoder.generator)
+    yield from _layout_faults(settings.corpus.layout)
+    yield from _system_faults(settings)
     corpus, vocoder, train = settings.corpus, settings.vocoder, settings.train
     if corpus.demo is None and corpus.root is None:
         yield "say where the corpus is, with corpus.root=DIR"

@@ -1,32 +1,34 @@
 """The vocoder stage: one for each target language, trained here or taken from another run."""
 
+from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
-from s2ut.audio import files as audio
-from s2ut.audio.pauses import at_least, is_silent
+from s2ut import team
 from s2ut.corpora.readers import read_speech
-from s2ut.corpora.rows import Clip
+from s2ut.corpora.rows import Corpus, Utterance
 from s2ut.errors import UserError
-from s2ut.formats.arrays import fill_store
 from s2ut.formats.files import copy_file, file_digest, fingerprint, write_json
 from s2ut.inference.model_folder import VOCODER, VOCODER_SETTINGS, ModelFolder
+from s2ut.models.symbols import Target
+from s2ut.progress import say
 from s2ut.recipe.config import Settings
-from s2ut.recipe.prepare import checked, distinct, read_clips
-from s2ut.recipe.units import Units
+from s2ut.recipe.prepare import checked, distinct, waves
 from s2ut.recipe.workspace import WEIGHTS, Workspace
-from s2ut.training.examples import VocoderData
-from s2ut.units.runs import HOP
+from s2ut.training.examples import SpeechData, write_splits
 
-Clips = dict[str, dict[str, Clip]]
-"""By split, then by digest."""
-
-PEAK = 0.95
+UNNAMED = "unnamed"
 
 
-def separate_corpus(workspace: Workspace, settings: Settings, language: str) -> Clips | None:
+class Speech(NamedTuple):
+    """One split's rows, and the store of their targets' units."""
+
+    rows: list[Utterance]
+    units: Path
+
+
+def separate_corpus(workspace: Workspace, settings: Settings, language: str) -> Corpus | None:
     """The recordings of `vocoder.corpus`, if it is set."""
     if not settings.vocoder.corpus:
         return None
@@ -40,22 +42,24 @@ def separate_corpus(workspace: Workspace, settings: Settings, language: str) -> 
     if not rows and not problems:
         raise UserError(f"vocoder.corpus: {root} has no recordings, or its train.tsv no tgt_audio")
     corpus = checked(workspace, f"{language} vocoder corpus", {"train": rows}, problems)
-    clips = list(distinct(u.target for u in corpus["train"]).values())
-    held = min(len(clips) // 20, 50)
-    return {"train": distinct(clips[held:]), "dev": distinct(clips[:held])}
+    digests = list(distinct(u.target for u in corpus["train"]))
+    held = set(digests[: min(len(digests) // 20, 50)])
+    return {
+        split: [
+            u for u in corpus["train"] if u.target and (u.target.digest in held) == (split == "dev")
+        ]
+        for split in ("train", "dev")
+    }
 
 
-def _levelled(samples: audio.Samples) -> np.ndarray:
-    """16-bit samples at one peak level: units don't say how loud a recording was."""
-    gain = 0.0 if is_silent(samples) else PEAK * 32767 / np.abs(samples).max()
-    return (at_least(samples, HOP) * gain).round().astype(np.int16)
-
-
-def _waves(workspace: Workspace, title: str, clips: dict[str, Clip]) -> Path:
-    def make(folder: Path) -> None:
-        fill_store(folder, list(clips), lambda d: map(_levelled, read_clips(clips, d)), "audio")
-
-    return workspace.stage("vocoder", title, list(clips), make)
+def _voices(rows: list[Utterance]) -> list[str]:
+    """The speakers, from the one with the most speech down, if there are several."""
+    seconds = Counter[str]()
+    for speaker, _, length in sorted(
+        {(u.tgt_speaker or UNNAMED, u.target.digest, u.target.seconds) for u in rows if u.target}
+    ):
+        seconds[speaker] += round(1000 * length)
+    return [speaker for speaker, _ in seconds.most_common()] if len(seconds) > 1 else []
 
 
 def _borrow(workspace: Workspace, name: str, language: str) -> Path:
@@ -70,34 +74,46 @@ def _borrow(workspace: Workspace, name: str, language: str) -> Path:
 
 
 def vocoder_stage(
-    workspace: Workspace, settings: Settings, units: Units, clips: Clips, stores: dict[str, Path]
+    workspace: Workspace, settings: Settings, target: Target, speech: dict[str, Speech]
 ) -> Path:
-    """The folder with the vocoder's weights and settings. `stores`: the clips' units, by split."""
-    config, language, codebook = settings.vocoder, units.language, units.codebook
+    """The folder with the vocoder's weights and settings."""
+    config, language = settings.vocoder, target.language
     if config.model:
         return _borrow(workspace, config.model, language)
-    waves = {
-        split: _waves(workspace, f"{language} audio of {split}", clips[split])
-        for split in ("train", "dev")
-        if clips[split]
-    }
+    if voices := _voices(speech["train"].rows):
+        say(f"  {language} has {len(voices)} voices. The default is {voices[0]}.")
+    numbers, data = {voice: number for number, voice in enumerate(voices)}, {}
+    for split, (rows, units) in speech.items():
+        if clips := distinct(u.target for u in rows):
+            sound = waves(workspace, "vocoder", f"{language} audio of {split}", clips)
+            speakers = {
+                u.target.digest: numbers.get(u.tgt_speaker or UNNAMED, 0) for u in rows if u.target
+            }
+            data[split] = SpeechData(
+                str(sound), str(units), {k: n for k, n in speakers.items() if n}
+            )
+    data.setdefault("dev", data["train"])  # a tiny corpus can't spare a dev set
 
     def train(folder: Path) -> None:
         from s2ut.training.vocoder import train_vocoder
 
-        for name in ("train", "dev"):
-            split = name if name in waves else "train"  # a tiny corpus can't spare a dev set
-            write_json(folder / f"{name}.json", VocoderData(str(waves[split]), str(stores[split])))
-        train_vocoder(folder, config, settings.seed, len(codebook))
+        team.alone(lambda: write_splits(folder, data))
+        train_vocoder(folder, config, settings.seed, target.clusters, len(voices))
 
-    data = {split: [folder.name, stores[split].name] for split, folder in waves.items()}
-    inputs = {"data": data, "seed": settings.seed}
-    title, placeless = f"the {language} vocoder", replace(config, corpus=None)
-    result = workspace.training("vocoder", title, inputs, placeless, train, [codebook.fingerprint])
-    speech = {
-        "recordings": len(clips["train"]),
-        "hours": round(sum(clip.seconds for clip in clips["train"].values()) / 3600, 3),
-        "fingerprint": fingerprint(list(clips["train"])),
+    named = {
+        s: [Path(d.waves).name, Path(d.units).name, fingerprint(d.voices)] for s, d in data.items()
     }
-    write_json(result / VOCODER_SETTINGS, {"generator": asdict(config.generator), "data": speech})
+    inputs = {"data": named, "voices": voices, "seed": settings.seed}
+    title, placeless = f"the {language} vocoder", replace(config, corpus=None)
+    result = workspace.training("vocoder", title, inputs, placeless, train, [target.codebook])
+    clips = distinct(u.target for u in speech["train"].rows)
+    heard = {
+        "recordings": len(clips),
+        "hours": round(sum(clip.seconds for clip in clips.values()) / 3600, 3),
+        "fingerprint": fingerprint(list(clips)),
+    }
+    write_json(
+        result / VOCODER_SETTINGS,
+        {"generator": asdict(config.generator), "voices": voices, "data": heard},
+    )
     return result

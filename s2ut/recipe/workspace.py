@@ -9,15 +9,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from s2ut import team
 from s2ut.formats.files import fingerprint, write_json
 from s2ut.progress import say
 from s2ut.training.config import NEUTRAL_SETTINGS, STOP_SETTINGS, LoopConfig
-from s2ut.training.history import Validation, read_history, to_average
+from s2ut.training.history import furthest, to_average
 from s2ut.training.process import import_fairseq, keep_freed_memory
 
 DONE, WEIGHTS = "done.json", "weights.safetensors"
@@ -26,6 +28,9 @@ DONE, WEIGHTS = "done.json", "weights.safetensors"
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keep other runs out of a folder. The system frees the lock if this process dies."""
+    if not team.leads():  # the leader holds it for the team
+        yield
+        return
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock")
     try:
@@ -40,35 +45,51 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, work: Path | None = None) -> None:
+        """`root` is the run's own folder, and `work` the one for the stages, if it is another."""
+        self.root, self.work = root, work or root
         self.before_work: Callable[[], None] | None = None
         """Called once, before the next piece of work that is not yet done."""
 
-    def stage(self, stage: str, title: str, inputs: Any, make: Callable[[Path], None]) -> Path:
+    def stage(
+        self,
+        stage: str,
+        title: str,
+        inputs: Any,
+        make: Callable[[Path], None],
+        shared: bool = False,
+    ) -> Path:
         """The folder that `make` has filled for these inputs, in this run or an earlier one.
 
-        After an interruption, `make` gets the same folder with what it had written.
+        After an interruption, `make` gets the same folder with what it had written. The team's
+        leader calls it, or every process if it is `shared`.
         """
-        inputs = fingerprint([title, inputs])
-        folder = self.root / stage / inputs
-        self._once(folder, folder, f"{stage}: {title}", lambda: make(folder))
+        folder = self.work / stage / fingerprint([title, inputs])
+        work = partial(make, folder)
+        self._once(
+            folder, folder, f"{stage}: {title}", work if shared else lambda: team.alone(work)
+        )
         return folder
 
+    def note(self, name: str) -> Path:
+        """Where the run leaves a file about its corpus, for people to read."""
+        (self.root / "prepare").mkdir(parents=True, exist_ok=True)
+        return self.root / "prepare" / name
+
     def _once(self, folder: Path, lock: Path, title: str, make: Callable[[], None]) -> None:
-        if (folder / DONE).exists():
+        if team.alone((folder / DONE).exists):
             say(f"{title}: already done")
             return
         if self.before_work is not None:
             check, self.before_work = self.before_work, None
-            check()
+            team.alone(check)
         with locked(lock):
-            if not (folder / DONE).exists():
+            if not team.alone((folder / DONE).exists):
                 say(title)
                 started = time.monotonic()
                 make()
                 seconds = round(time.monotonic() - started, 1)
-                write_json(folder / DONE, {"what": title, "seconds": seconds})
+                team.alone(lambda: write_json(folder / DONE, {"what": title, "seconds": seconds}))
                 if seconds >= 10:
                     say(f"  took {seconds:.0f} s")
 
@@ -89,17 +110,20 @@ class Workspace:
         settings = {k: v for k, v in asdict(config).items() if k not in NEUTRAL_SETTINGS}
         stop = {name: settings.pop(name) for name in STOP_SETTINGS}
         name = f"result-{fingerprint(stop)}"
-        base = self.root / stage / fingerprint([title, inputs, settings, None])
-        folder = _choose_folder(base, name, config)
+        base = self.work / stage / fingerprint([title, inputs, settings, None])
+        folder = team.alone(lambda: _choose_folder(base, name, config))
         result = folder / name
 
         def make() -> None:
-            from s2ut.models.weights import average_weights, save_weights
-
-            write_json(folder / "settings.json", {**inputs, "training": config})
+            team.alone(lambda: write_json(folder / "settings.json", {**inputs, "training": config}))
             import_fairseq()
             keep_freed_memory()
             train(folder)
+            team.alone(average)
+
+        def average() -> None:
+            from s2ut.models.weights import average_weights, save_weights
+
             chosen = to_average(folder, config.average, config.average_of)
             result.mkdir(exist_ok=True)
             weights = average_weights([validation.snapshot(folder) for validation in chosen])
@@ -122,8 +146,8 @@ def _choose_folder(base: Path, result: str, config: LoopConfig) -> Path:
     for folder in folders:
         if (folder / result / DONE).exists():
             return folder
-        last = (read_history(folder) or [Validation(0, 0, {})])[-1]
-        if last.updates <= config.max_updates and last.seconds <= most_seconds:
-            usable[folder] = last.updates
+        updates, seconds = furthest(folder)
+        if updates <= config.max_updates and seconds <= most_seconds:
+            usable[folder] = updates
     new = base.with_name(f"{base.name}-{len(folders) + 1}")
     return max(usable, key=usable.__getitem__, default=new)

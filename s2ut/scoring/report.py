@@ -44,6 +44,21 @@ def score_rows(scores: dict[str, Any]) -> list[list[str]]:
     return [[label, *(f"{entry[m]:.2f}" for m in HEADINGS)] for label, entry in entries.items()]
 
 
+def remarks(scores: dict[str, Any]) -> list[str]:
+    """BLASER, and the published figure."""
+    lines, blaser = [], scores.get("blaser", {})
+    if "not_computed" in blaser:
+        lines.append(f"BLASER was not computed: {blaser['not_computed']}")
+    elif blaser:
+        kinds = {"qe": "reference-free", "ref": "with references"}
+        lines.append("BLASER 2.0: " + ", ".join(f"{v:.3f} {kinds[k]}" for k, v in blaser.items()))
+    if published := scores.get("published_baseline"):
+        lines.append(
+            f"The published baseline has BLEU {published['bleu']:.2f} ({published['note']})"
+        )
+    return lines
+
+
 def provenance(scores: dict[str, Any]) -> list[str]:
     """What made a score."""
     keys = ("rows", "recogniser", "references", "normalisation")
@@ -53,11 +68,11 @@ def provenance(scores: dict[str, Any]) -> list[str]:
 
 def as_text(title: str, scores: dict[str, Any]) -> str:
     if "not_scored" in scores:
-        return f"{title}: not scored, since {scores['not_scored']}"
+        return "\n".join([f"{title}: not scored, since {scores['not_scored']}", *remarks(scores)])
     rows = [[title, *HEADINGS.values()], *score_rows(scores)]
     width = max(len(row[0]) for row in rows)
     table = [row[0].ljust(width) + "".join(cell.rjust(8) for cell in row[1:]) for row in rows]
-    return "\n".join([*table, *(f"  {line}" for line in provenance(scores))])
+    return "\n".join([*table, *remarks(scores), *(f"  {line}" for line in provenance(scores))])
 
 
 def write_report(path: Path, title: str, sections: list[Section], synthetic: bool) -> None:
@@ -71,5 +86,6 @@ def write_report(path: Path, title: str, sections: list[Section], synthetic: boo
         headings=HEADINGS.values(),
         score_rows=score_rows,
         provenance=provenance,
+        remarks=remarks,
     )
     write_text(path, page)

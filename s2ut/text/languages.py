@@ -8,7 +8,14 @@ import regex
 from s2ut.errors import UserError
 
 CODE = r"[a-z]{2,3}(?:-[A-Z]{2})?"
-THREE_LETTERS = {"en": "eng", "hi": "hin", "mr": "mar", "pa": "pan"}
+FLORES = {
+    **{"en": "eng_Latn", "hi": "hin_Deva", "mr": "mar_Deva", "pa": "pan_Guru", "ar": "arb_Arab"},
+    **{"de": "deu_Latn", "es": "spa_Latn", "fr": "fra_Latn", "nl": "nld_Latn", "pl": "pol_Latn"},
+    **{"pt": "por_Latn", "ro": "ron_Latn", "ru": "rus_Cyrl", "sk": "slk_Latn", "sl": "slv_Latn"},
+    **{"tr": "tur_Latn", "zh": "zho_Hans"},
+}
+"""The codes by which NLLB and SONAR know a language."""
+THREE_LETTERS = {short: long[:3] for short, long in FLORES.items()}
 SCRIPTS = {"en": "Latin", "hi": "Devanagari", "mr": "Devanagari", "pa": "Gurmukhi"}
 
 

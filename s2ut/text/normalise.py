@@ -20,7 +20,7 @@ LONGEST_NUMBER = 15  # digits; longer ones are read out one by one
 NUMBER = re.compile(r"(\d{1,3}(?:,\d{2,3})*,\d{3}(?!\d)|\d+)(?:\.(\d+))?((?:st|nd|rd|th)\b)?")
 INVISIBLE = regex.compile(r"\p{Cf}")
 # Marks (\p{M}) are kept: they are the vowel signs of Indic scripts.
-WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:'[\p{L}\p{M}]+)*")
+WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:'\p{Latin}[\p{L}\p{M}]*)*")
 
 
 def _spell(digits: str, language: str, form: str = "cardinal") -> str:

@@ -1,11 +1,14 @@
 """What our fairseq tasks, models and criteria have in common."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import compress
+from operator import not_
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from fairseq.criterions import FairseqCriterion
 from fairseq.dataclass import FairseqDataclass
@@ -15,10 +18,12 @@ from fairseq.tasks import FairseqTask
 from omegaconf import MISSING
 from torch import nn
 
+from s2ut import team
 from s2ut.devices import autocast
 from s2ut.errors import UserError
 from s2ut.models.losses import Loss
 from s2ut.models.weights import save_weights
+from s2ut.progress import say
 from s2ut.training.config import LoopConfig
 from s2ut.training.history import Validation, read_history, record
 
@@ -85,13 +90,12 @@ class Criterion(FairseqCriterion):
 
 
 class Task(FairseqTask):
-    """Runs the criterion in mixed precision, and keeps a snapshot at each validation.
+    """Runs the criterion in mixed precision and within memory, and keeps snapshots.
 
     Its model has `export()`, which gives the weights as inference wants them.
     """
 
     settings: LoopConfig
-    BATCH_SETTING: str
 
     def __init__(self, cfg: TaskConfig) -> None:
         super().__init__(cfg)
@@ -99,6 +103,9 @@ class Task(FairseqTask):
         history = read_history(self.folder)
         self.earlier_seconds = history[-1].seconds if history else 0.0
         self.started: float | None = None
+        self.parts = 1
+        """How many pieces a batch is cut into, to fit in memory."""
+        self._update = self._batches = -1
 
     def autocast(self, model: nn.Module) -> torch.autocast:
         return autocast(next(model.parameters()).device, self.settings.precision)
@@ -117,24 +124,75 @@ class Task(FairseqTask):
     ) -> Step:
         self.started = self.started or time.monotonic()
         model.set_num_updates(update_num)
-        try:
-            with self.autocast(model):
-                loss, size, log = criterion(model, sample)
-            self.backward(loss, model, 0.0 if ignore_grad else 1.0)
-        except torch.OutOfMemoryError as error:  # fairseq would skip the batch, and say nothing
-            raise UserError(
-                f"A batch doesn't fit in memory. Lower {self.BATCH_SETTING}."
-            ) from error
-        return loss, size, log
+        # A batch's dropout and augmentation depend on its place in the update, so that several
+        # processes draw what one would draw in turn.
+        self._batches = self._batches + 1 if update_num == self._update else 0
+        self._update, place = update_num, self._batches * team.size() + team.rank()
+        seed = np.random.SeedSequence([self.cfg.seed, update_num, place]).generate_state(1)[0]
+        torch.manual_seed(int(seed))
+        weights = list(model.parameters())
+        earlier = [weight.grad for weight in weights]
+
+        def attempt(parts: list[Any]) -> list[Step]:
+            model.zero_grad()  # a pass that ran out of memory may have left some gradients
+            steps = []
+            for part in parts:
+                with self.autocast(model):
+                    loss, size, log = criterion(model, part)
+                self.backward(loss, model, 0.0 if ignore_grad else 1.0)
+                steps.append((None, size, log))
+            return steps
+
+        step = self._within_memory(attempt, sample)
+        for weight, gradient in zip(weights, earlier, strict=True):
+            if gradient is not None:
+                weight.grad = gradient if weight.grad is None else gradient.add_(weight.grad)
+        return step
 
     def valid_step(self, sample: Any, model: Any, criterion: Any) -> Step:
         with self.autocast(model):
-            return criterion(model, sample)
+            return self._within_memory(lambda parts: [criterion(model, p) for p in parts], sample)
+
+    def _within_memory(self, attempt: Callable[[list[Any]], list[Step]], batch: Any) -> Step:
+        """Cut the batch up until its pieces fit. fairseq would skip it, and say nothing."""
+        rows = next(len(tensor) for tensor in batch.values() if tensor is not None)
+        while True:
+            count = -(-rows // self.parts)
+            parts = [
+                {k: None if v is None else v[first : first + count] for k, v in batch.items()}
+                for first in range(0, rows, count)
+            ]
+            try:
+                _, sizes, logs = zip(*attempt(parts), strict=True)
+                names = dict.fromkeys(name for log in logs for name in log)
+                return None, sum(sizes), {n: sum(log.get(n, 0) for log in logs) for n in names}
+            except torch.OutOfMemoryError as error:
+                if count == 1:
+                    raise UserError(
+                        "Even one row doesn't fit in the GPU's memory. Use a smaller model, or "
+                        "shorter rows (train.max_seconds)."
+                    ) from error
+                self.parts *= 2
+                say(f"  out of memory: each batch is now worked through in {self.parts} pieces")
+
+    def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
+        if team.size() > 1:
+            # Summing over processes gave zeros to the weights that no batch used, such as frozen
+            # ones. With a gradient of zero instead of none, they would decay.
+            weights = [weight for weight in model.parameters() if weight.grad is not None]
+            used = torch.stack([weight.grad.any() for weight in weights]).tolist()
+            for weight in compress(weights, map(not_, used)):
+                weight.grad = None
+        optimizer.step()
 
     def post_validate(self, model: Any, stats: dict[str, Any], _meters: Any) -> None:
         others = ("wps", "wpb", "bsz", "num_updates", "best_loss")
         losses = {name: float(value) for name, value in stats.items() if name not in others}
         seconds = self.earlier_seconds + time.monotonic() - (self.started or time.monotonic())
         validation = Validation(stats["num_updates"], round(seconds, 1), losses)
-        save_weights(validation.snapshot(self.folder), model.export())
-        record(self.folder, validation)
+
+        def keep() -> None:
+            save_weights(validation.snapshot(self.folder), model.export())
+            record(self.folder, validation)
+
+        team.alone(keep)

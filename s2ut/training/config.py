@@ -1,6 +1,7 @@
-"""How the translator and the vocoder are trained. This module imports no torch or fairseq."""
+"""How each network is trained. This module imports no torch or fairseq."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from s2ut.models.config import GeneratorConfig
 
@@ -41,7 +42,7 @@ class LoopConfig:
     precision: str = "auto"
     """`bf16`, `fp32`, or `auto`: bfloat16 where the hardware has it. Weights are always fp32."""
     workers: int | None = None
-    """Processes that load batches. Unset: 4 beside a GPU, else none."""
+    """Processes that load batches. Unset: up to 8 beside a GPU, else none."""
     log_every: int = 20
 
 
@@ -93,6 +94,51 @@ class TrainConfig(LoopConfig):
     """A run or model folder to take starting weights from."""
     init_parts: list[str] = field(default_factory=list)
     """Which of its modules, such as [subsampler,encoder]. Empty: all that both models have."""
+
+
+@dataclass
+class HubertConfig(LoopConfig):
+    """A HuBERT pretrained on the corpus's own audio (Hsu et al. 2021), for `units.encoder=corpus`.
+
+    The sizes are HuBERT base's. The schedule is for 40 hours of each side on one GPU.
+    """
+
+    layers: int = 12
+    width: int = 768
+    ffn: int = 3072
+    heads: int = 12
+    conv_channels: int = 512
+    position_kernel: int = 128
+    dropout: float = 0.1
+    clusters: list[int] = field(default_factory=lambda: [100, 500])
+    """For each round, how many labels: clusters of MFCCs, then of the last round's middle layer."""
+    mask_starts: float = 0.08
+    """The share of frames at which a mask starts."""
+    mask_frames: int = 10
+    unmasked_weight: float = 0.0
+    """Of the loss on the frames that it hears. It teaches sooner, but less than the masked ones."""
+    max_updates: int = 50_000
+    """For each round. Published, on 960 hours: 250,000 and 400,000."""
+    weight_decay: float = 0.01
+    average: int = 1
+    batch_size: int = 32
+    segment_frames: int = 250
+    """The length of a training excerpt: 5 seconds."""
+
+    def as_hub_config(self) -> dict[str, Any]:
+        return {
+            "num_hidden_layers": self.layers,
+            "hidden_size": self.width,
+            "intermediate_size": self.ffn,
+            "num_attention_heads": self.heads,
+            "conv_dim": [self.conv_channels] * 7,
+            "num_conv_pos_embeddings": self.position_kernel,
+            "do_stable_layer_norm": True,  # pre-norm layers bear a short warm-up
+            "hidden_dropout": self.dropout,
+            "attention_dropout": self.dropout,
+            "activation_dropout": 0.0,
+            "layerdrop": 0.0,
+        }
 
 
 @dataclass

@@ -1,10 +1,11 @@
 """What the recipe hands to a training: plain JSON files that point into the array stores."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from s2ut.formats.files import read_json
+from s2ut.formats.files import read_json, write_json
 
 BLUEPRINT = "network.json"
 
@@ -40,8 +41,15 @@ class TranslatorData:
 
 
 @dataclass(frozen=True)
-class VocoderData:
-    """Two stores with the same keys."""
+class SpeechData:
+    """Two stores with the same keys, for the vocoder or for HuBERT."""
 
     waves: str
     units: str
+    voices: dict[str, int] = field(default_factory=dict)
+    """By key, the speaker's index, where it is not 0."""
+
+
+def write_splits(folder: Path, splits: Mapping[str, SpeechData]) -> None:
+    for split, data in splits.items():
+        write_json(folder / f"{split}.json", data)

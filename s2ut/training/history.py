@@ -5,7 +5,7 @@ from pathlib import Path
 
 from s2ut.formats.files import read_json, write_json
 
-FILE = "history.json"
+FILE, SAVED = "history.json", "saved.json"
 KEPT = 10
 """Snapshots are kept of this many best validations, and of as many last ones."""
 
@@ -25,6 +25,23 @@ class Validation:
 def read_history(folder: Path) -> list[Validation]:
     path = folder / FILE
     return [Validation(**entry) for entry in read_json(path)] if path.exists() else []
+
+
+def since_best(history: list[Validation]) -> tuple[float | None, int]:
+    """The best dev loss, and how many validations have followed it."""
+    losses = [validation.losses["loss"] for validation in history]
+    return (min(losses), len(losses) - 1 - losses.index(min(losses))) if losses else (None, 0)
+
+
+def mark_saved(folder: Path, updates: int) -> None:
+    write_json(folder / SAVED, updates)
+
+
+def furthest(folder: Path) -> tuple[int, float]:
+    """The updates that a training has reached, and its seconds at the last validation."""
+    last = (read_history(folder) or [Validation(0, 0, {})])[-1]
+    saved = read_json(folder / SAVED) if (folder / SAVED).exists() else 0
+    return max(last.updates, saved), last.seconds
 
 
 def _ranked(history: list[Validation], order: str) -> list[Validation]:

@@ -2,30 +2,31 @@
 
 import json
 import logging
+import math
+import os
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import torch
-from fairseq import checkpoint_utils, trainer
 from fairseq.dataclass.configs import FairseqConfig
-from fairseq.logging import progress_bar
-from fairseq.optim.composite import FairseqCompositeOptimizer
 from fairseq_cli import train as fairseq_train
 from omegaconf import DictConfig, OmegaConf
 
+from s2ut import team
+from s2ut.batching import usable_cores
 from s2ut.errors import UserError
-from s2ut.formats.files import copy_file
 from s2ut.progress import Progress, say
 from s2ut.training.config import LoopConfig
-from s2ut.training.history import Validation, read_history
+from s2ut.training.history import Validation, read_history, since_best
+from s2ut.training.trainer import mended
 
 NEVER = 10**9
+INVERSE_SQRT = {"_name": "inverse_sqrt", "warmup_init_lr": 1e-7}
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def fairseq_config(job: Job, folder: Path, config: LoopConfig, seed: int) -> Dic
         group: {"optimizer": {**optimiser, "lr": [rate]}, "lr_scheduler": schedule}
         for group, rate in job.rates.items()
     }
-    workers = 4 if torch.cuda.is_available() else 0
+    workers = min(max(usable_cores() - 1, 1), 8) if torch.cuda.is_available() else 0
     settings = {
         "task": {
             "_name": job.name,
@@ -66,13 +67,19 @@ def fairseq_config(job: Job, folder: Path, config: LoopConfig, seed: int) -> Dic
             "log_interval": config.log_every,
             "tensorboard_logdir": str(folder / "tensorboard"),
         },
-        "distributed_training": {"distributed_world_size": 1},
+        "distributed_training": {
+            "distributed_world_size": team.size(),
+            "distributed_rank": team.rank(),
+            # It sums the gradients once the update's batches are done, so a batch may leave some
+            # weights unused, or need several backward passes.
+            "ddp_backend": "legacy_ddp",
+        },
         "dataset": {
             **job.batches,
             "valid_subset": "dev",
             "required_batch_size_multiple": 1,
             "num_workers": workers if config.workers is None else config.workers,
-            "data_buffer_size": 0,
+            "data_buffer_size": 10 if torch.cuda.is_available() else 0,
             "validate_interval": NEVER,  # in epochs; we count in updates
             "validate_interval_updates": config.validate_every,
         },
@@ -133,37 +140,6 @@ def _logging_to(*handlers: logging.Handler) -> Iterator[None]:
             handler.close()
 
 
-def _since_best(history: list[Validation]) -> tuple[float | None, int]:
-    """The best dev loss, and how many validations have followed it."""
-    losses = [validation.losses["loss"] for validation in history]
-    return (min(losses), len(losses) - 1 - losses.index(min(losses))) if losses else (None, 0)
-
-
-def _copy_checkpoint(source: str, target: str, overwrite: bool) -> bool:
-    copy_file(Path(source), Path(target))
-    return True
-
-
-@contextmanager
-def _own_state(history: list[Validation]) -> Iterator[None]:
-    """fairseq expects one training to a process, and keeps some of its state in globals."""
-    best, runs = _since_best(history)
-    vars(checkpoint_utils.save_checkpoint).clear()
-    vars(fairseq_train.should_stop_early).update(best=best, num_runs=runs)
-    with (
-        patch.multiple(FairseqCompositeOptimizer, optimizers={}, lr_schedulers={}),
-        patch.object(progress_bar, "_tensorboard_writers", {}),
-        # It copies onto checkpoint_last.pt in place, so a kill at that moment would ruin it.
-        patch.object(checkpoint_utils.PathManager, "copy", _copy_checkpoint),
-        # Its search for the layer that first gave NaN fails on outputs that are not tensors.
-        patch.object(trainer, "NanDetector", nullcontext),
-    ):
-        try:
-            yield
-        finally:
-            progress_bar._close_writers()
-
-
 def _saved_updates(folder: Path) -> int:
     last = folder / "checkpoints" / "checkpoint_last.pt"
     if not last.exists():
@@ -173,18 +149,18 @@ def _saved_updates(folder: Path) -> int:
 
 
 def _stalled(history: list[Validation], config: LoopConfig) -> bool:
-    return 0 < config.patience <= _since_best(history)[1]
+    return 0 < config.patience <= since_best(history)[1]
 
 
 def launch(job: Job, folder: Path, config: LoopConfig, seed: int) -> None:
     """Train in `folder`, going on from its last checkpoint, until a stop setting is reached."""
     # The one class in fairseq's checkpoints that PyTorch's safe loader doesn't know.
     torch.serialization.add_safe_globals([defaultdict])
-    done = _saved_updates(folder)
-    history = [validation for validation in read_history(folder) if validation.updates <= done]
+    done, history = team.alone(lambda: (_saved_updates(folder), read_history(folder)))
+    history = [validation for validation in history if validation.updates <= done]
     out_of_time = history and config.max_minutes and history[-1].seconds >= 60 * config.max_minutes
     if done < config.max_updates and not out_of_time and not _stalled(history, config):
-        _train(job, folder, config, seed, history)
+        _train(job, folder, config, seed, history, done)
         history = read_history(folder)
     if _stalled(history, config):
         say(
@@ -194,16 +170,19 @@ def launch(job: Job, folder: Path, config: LoopConfig, seed: int) -> None:
 
 
 def _train(
-    job: Job, folder: Path, config: LoopConfig, seed: int, history: list[Validation]
+    job: Job, folder: Path, config: LoopConfig, seed: int, history: list[Validation], done: int
 ) -> None:
-    if done := history[-1].updates if history else 0:
+    if done:
         say(f"  going on from update {done}")
-    log = logging.FileHandler(folder / "train.log", encoding="utf-8")
+    seconds = 60 * (config.max_minutes or math.inf) - (history[-1].seconds if history else 0)
+    log = logging.FileHandler(
+        folder / "train.log" if team.leads() else os.devnull, encoding="utf-8"
+    )
     log.setFormatter(logging.Formatter("%(asctime)s | %(name)s | %(message)s"))
     with (
-        Progress(job.title, config.max_updates, done) as progress,
+        Progress(job.title, config.max_updates, done, seconds) as progress,
         _logging_to(log, Watcher(progress)),
-        _own_state(history),
+        mended(history),
     ):
         try:
             fairseq_train.main(fairseq_config(job, folder, config, seed))

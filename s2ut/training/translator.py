@@ -1,4 +1,4 @@
-"""The translator as a fairseq task, model and criterion."""
+"""The translator, or a part of a cascade, as a fairseq task, model and criterion."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from torch import Tensor
 from s2ut.formats.files import read_json
 from s2ut.inference.model_folder import ModelFolder
 from s2ut.models.losses import Loss
-from s2ut.models.network import Batch, Network
+from s2ut.models.network import Batch, Trainable
 from s2ut.models.registry import Blueprint, copy_parts, from_fields
 from s2ut.models.symbols import Symbols
 from s2ut.pretrained.speech_encoders import load_encoder
@@ -21,7 +21,7 @@ from s2ut.training.augment import perturb, specaugment
 from s2ut.training.base import Criterion, Step, Task, TaskConfig, assign_optimiser
 from s2ut.training.config import TrainConfig
 from s2ut.training.examples import BLUEPRINT, TranslatorData
-from s2ut.training.launch import Job, launch
+from s2ut.training.launch import INVERSE_SQRT, Job, launch
 from s2ut.training.translator_data import TranslatorDataset
 
 NAME = "s2ut_translator"
@@ -32,7 +32,6 @@ class TranslatorTask(Task):
     """Its folder also holds the network's blueprint and the vocabularies."""
 
     settings: TrainConfig
-    BATCH_SETTING = "train.max_tokens, and raise train.update_freq to match"
 
     def __init__(self, cfg: TaskConfig) -> None:
         super().__init__(cfg)
@@ -56,7 +55,7 @@ class TranslatorModelConfig(FairseqDataclass):
 
 @register_model(NAME, dataclass=TranslatorModelConfig)
 class TranslatorModel(BaseFairseqModel):
-    def __init__(self, network: Network, freeze_updates: int) -> None:
+    def __init__(self, network: Trainable, freeze_updates: int) -> None:
         super().__init__()
         self.network, self.freeze_updates = network, freeze_updates
 
@@ -100,16 +99,20 @@ class TranslatorCriterion(Criterion):
 
 
 def train_translator(
-    folder: Path, config: TrainConfig, seed: int, pretrained: str | None, lr_scale: float
+    folder: Path,
+    config: TrainConfig,
+    seed: int,
+    title: str,
+    pretrained: str | None,
+    lr_scale: float,
 ) -> None:
-    schedule = {"_name": "inverse_sqrt", "warmup_init_lr": 1e-7}
     rates = {"default": config.lr} | ({"pretrained": config.lr * lr_scale} if pretrained else {})
     job = Job(
         NAME,
-        "training the translator",
+        f"training {title}",
         model={"pretrained": pretrained},
         rates=rates,
-        schedule=schedule,
+        schedule=INVERSE_SQRT,
         batches={"max_tokens": config.max_tokens, "batch_size": config.batch_size},
         update_freq=config.update_freq,
     )

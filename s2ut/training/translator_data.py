@@ -12,7 +12,7 @@ from fairseq.data import FairseqDataset
 from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.formats.arrays import ArrayStore
-from s2ut.models.layers import round_up
+from s2ut.models.layers import padded, round_up
 from s2ut.models.network import Batch
 from s2ut.models.symbols import Symbols
 from s2ut.text.vocabulary import PAD
@@ -20,14 +20,6 @@ from s2ut.training.config import TrainConfig
 from s2ut.training.examples import Example, TranslatorData
 
 FRAMES_A_LETTER = 7  # to size rows that have no source speech
-
-
-def padded(rows: Sequence[Any], value: int) -> torch.Tensor:
-    """Rows of integers as one tensor."""
-    batch = np.full((len(rows), round_up(max(1, *map(len, rows)), 4)), value, dtype=np.int64)
-    for index, row in enumerate(rows):
-        batch[index, : len(row)] = row
-    return torch.from_numpy(batch)
 
 
 def balanced(groups: Sequence[np.ndarray], temperature: float) -> np.ndarray:
@@ -46,7 +38,8 @@ class TranslatorDataset(FairseqDataset):
     ) -> None:
         """`rate`: the feature stores' steps to a second."""
         self.examples, self.symbols, self.config, self.train = data.examples, symbols, config, train
-        self.features = [ArrayStore(Path(folder)) for folder in data.features]
+        # A network that reads only text has no features, and one speed.
+        self.features: list[Any] = [ArrayStore(Path(folder)) for folder in data.features] or [None]
         self.units = [ArrayStore(Path(folder)) for folder in data.units]
 
         def size(example: Example, store: ArrayStore) -> int:

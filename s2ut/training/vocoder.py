@@ -22,9 +22,9 @@ from s2ut.models.registry import from_fields
 from s2ut.models.vocoder import HiFiGAN, Vocoder
 from s2ut.training.base import Criterion, Step, Task, TaskConfig, assign_optimiser
 from s2ut.training.config import VocoderConfig
-from s2ut.training.examples import VocoderData
+from s2ut.training.examples import SpeechData
+from s2ut.training.excerpts import ExcerptDataset, Excerpts
 from s2ut.training.launch import Job, launch
-from s2ut.training.vocoder_data import Excerpts, VocoderDataset
 
 NAME = "s2ut_vocoder"
 
@@ -32,15 +32,14 @@ NAME = "s2ut_vocoder"
 @register_task(NAME, dataclass=TaskConfig)
 class VocoderTask(Task):
     settings: VocoderConfig
-    BATCH_SETTING = "vocoder.batch_size"
 
     def __init__(self, cfg: TaskConfig) -> None:
         super().__init__(cfg)
         self.settings = from_fields(VocoderConfig, cfg.settings)
 
     def load_dataset(self, split: str, **_: Any) -> None:
-        data = VocoderData(**read_json(self.folder / f"{split}.json"))
-        self.datasets[split] = VocoderDataset(data, self.settings, self.cfg.seed, split == "train")
+        data = SpeechData(**read_json(self.folder / f"{split}.json"))
+        self.datasets[split] = ExcerptDataset(data, self.settings, self.cfg.seed, split == "train")
 
     def backward(self, loss: tuple[Tensor, Tensor], model: Any, scale: float) -> None:
         """The generator's loss and the discriminators'. Each reaches only its own weights.
@@ -58,13 +57,14 @@ class VocoderTask(Task):
 @dataclass
 class VocoderModelConfig(FairseqDataclass):
     clusters: int = MISSING
+    voices: int = 1
 
 
 @register_model(NAME, dataclass=VocoderModelConfig)
 class VocoderModel(BaseFairseqModel):
-    def __init__(self, config: VocoderConfig, clusters: int) -> None:
+    def __init__(self, config: VocoderConfig, clusters: int, voices: int) -> None:
         super().__init__()
-        self.vocoder = Vocoder(config.generator, clusters)
+        self.vocoder = Vocoder(config.generator, clusters, voices)
         if isinstance(self.vocoder.generator, HiFiGAN):
             for module in list(self.vocoder.generator.modules()):
                 if isinstance(module, nn.Conv1d | nn.ConvTranspose1d):
@@ -76,7 +76,7 @@ class VocoderModel(BaseFairseqModel):
 
     @classmethod
     def build_model(cls, cfg: VocoderModelConfig, task: VocoderTask) -> Self:
-        return cls(task.settings, cfg.clusters)
+        return cls(task.settings, cfg.clusters, cfg.voices)
 
     def set_num_updates(self, updates: int) -> None:
         self.updates = updates
@@ -106,7 +106,7 @@ class VocoderCriterion(Criterion):
 
     def forward(self, model: VocoderModel, batch: Excerpts) -> Step:
         config, vocoder, rows = self.task.settings, model.vocoder, len(batch["wave"])
-        wave, real = vocoder(batch["frames"]), batch["durations"] > 0
+        wave, real = vocoder(batch["frames"], batch["voice"]), batch["durations"] > 0
         timing = vocoder.durations.loss(vocoder.embed(batch["units"]), real, batch["durations"])
         means = {
             "mel": (F.l1_loss(self.mel(wave), self.mel(batch["wave"])), config.mel_weight),
@@ -130,12 +130,14 @@ class VocoderCriterion(Criterion):
         return (total, judging * rows), size, log
 
 
-def train_vocoder(folder: Path, config: VocoderConfig, seed: int, clusters: int) -> None:
+def train_vocoder(
+    folder: Path, config: VocoderConfig, seed: int, clusters: int, voices: int
+) -> None:
     groups = ["default"] if config.adversarial_from is None else ["default", "discriminators"]
     job = Job(
         NAME,
         "training the vocoder",
-        model={"clusters": clusters},
+        model={"clusters": clusters, "voices": voices},
         rates=dict.fromkeys(groups, config.lr),
         schedule={
             "_name": "step",

@@ -1,40 +1,74 @@
-"""An encoder's features for a recording, and their nearest centroids."""
+"""Features of recordings, a frame every 20 ms, and their nearest centroids."""
 
 import math
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.audio.files import RATE, Samples
-from s2ut.devices import best_device, exact_inference, for_inference
+from s2ut.audio.filterbank import filterbank
+from s2ut.audio.pauses import at_least
+from s2ut.devices import batch_budget, best_device, for_inference, half_on_gpu, in_batches
 from s2ut.errors import UserError
 from s2ut.pretrained.frontend import Frontend
 from s2ut.pretrained.speech_encoders import describe_encoder, load_encoder
-from s2ut.units.runs import HOP, collapse
+from s2ut.units.runs import HOP, WINDOW, collapse
 
 SETTING = "units.encoder"
-WINDOW = 400  # samples that one frame hears
 CHUNK = 60 * RATE  # longer recordings are encoded in pieces, to bound the memory
 
 
+class Extractor(Protocol):
+    def features(self, clips: Sequence[Samples]) -> list[np.ndarray]:
+        """(frames, width) for each clip."""
+
+
 class UnitExtractor:
+    """One layer of a speech encoder."""
+
     def __init__(self, name: str, layer: int) -> None:
         spec = describe_encoder(name, layer, SETTING)
         if math.prod(spec.config.get("conv_stride", [HOP])) != HOP:
             raise UserError(f"{SETTING}={name} doesn't give a frame every 20 ms, as units need")
         self.device, self.frontend = best_device(), Frontend(spec)
         self.encoder = for_inference(load_encoder(name, spec, SETTING), self.device)
+        self.budget = batch_budget(self.device, 12, 25) * self.frontend.rate
 
-    @exact_inference()
-    def features(self, samples: Samples) -> np.ndarray:
-        """(frames, width). Each clip is encoded alone, so no other clip can change its units."""
-        pieces = []
-        for start in range(0, max(len(samples) - WINDOW, 0) + 1, CHUNK):
-            piece = self.frontend(samples[start : start + CHUNK + WINDOW - HOP])
-            inputs = torch.from_numpy(piece)[None].to(self.device)
-            states, _ = self.encoder(inputs, torch.tensor([len(piece)], device=self.device))
-            pieces.append(states[0].cpu().numpy())
-        return np.concatenate(pieces)
+    def features(self, clips: Sequence[Samples]) -> list[np.ndarray]:
+        starts = [range(0, max(len(clip) - WINDOW, 0) + 1, CHUNK) for clip in clips]
+        pieces = [
+            self.frontend(clip[start : start + CHUNK + WINDOW - HOP])
+            for clip, own in zip(clips, starts, strict=True)
+            for start in own
+        ]
+        states = iter(in_batches(self._batch, pieces, self.budget))
+        return [np.concatenate([next(states) for _ in own]) for own in starts]
+
+    def _batch(self, pieces: list[Samples]) -> list[np.ndarray]:
+        inputs = pad_sequence([torch.from_numpy(piece) for piece in pieces], batch_first=True)
+        with half_on_gpu(self.device):
+            states, frames = self.encoder(inputs.to(self.device), torch.tensor([*map(len, pieces)]))
+        return [
+            row[:n] for row, n in zip(states.float().cpu().numpy(), frames.tolist(), strict=True)
+        ]
+
+
+class Mfcc:
+    """13 cepstral coefficients with their first and second differences: HuBERT's first labels."""
+
+    def features(self, clips: Sequence[Samples]) -> list[np.ndarray]:
+        from scipy.fft import dct
+
+        results = []
+        for clip in clips:
+            orders = [dct(filterbank(at_least(clip, RATE // 20), "soft"), norm="ortho")[:, :13]]
+            for _ in range(2):
+                orders.append(np.gradient(orders[-1], axis=0))
+            results.append(np.concatenate(orders, axis=1)[::2].astype(np.float32))
+        return results
 
 
 def quantise(features: np.ndarray, centroids: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ import numpy as np
 
 HOP = 320
 """Samples to a frame."""
+WINDOW = 400
+"""Samples that a frame hears."""
 
 
 def collapse(frames: np.ndarray) -> np.ndarray:

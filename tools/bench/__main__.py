@@ -12,6 +12,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 Work = Annotated[Path, typer.Option(help="Where to work. Finished steps there are kept.")]
 Json = Annotated[Path | None, typer.Option("--json", help="Also write the results here.")]
+Speech = Annotated[Path | None, typer.Option(help="A folder of recordings to cut clips from.")]
+Data = Annotated[Path | None, typer.Option(envvar="S2UT_TEST_DATA", help="Or the test data's.")]
 Overrides = Annotated[list[str] | None, typer.Argument(help="Settings, as for s2ut run.")]
 
 
@@ -20,6 +22,42 @@ def _show(results: dict[str, Any], path: Path | None) -> None:
     print(text)
     if path:
         path.write_text(text + "\n")
+
+
+def _speech(data: Path | None, speech: Path | None) -> Path | None:
+    return speech or (data / "ljspeech_samples/wavs" if data else None)
+
+
+@app.command()
+def speed(
+    row: Annotated[list[str] | None, typer.Option(help="Only these rows.")] = None,
+    encoder: Annotated[
+        str | None, typer.Option(help="For units. Unset: HuBERT base's size, random.")
+    ] = None,
+    speech: Speech = None,
+    data: Data = None,
+    work: Work = Path("exp/bench-speed"),
+    json_file: Json = None,
+) -> None:
+    """How many times faster than stock fairseq, at the published sizes. It needs no network."""
+    from tools.bench.speed import measure
+
+    _show(measure(work.absolute(), row or [], _speech(data, speech), encoder), json_file)
+
+
+@app.command()
+def scale(
+    case: Annotated[list[str] | None, typer.Option(help="Only these cases.")] = None,
+    speech: Speech = None,
+    data: Data = None,
+    work: Work = Path("exp/bench-scale"),
+    json_file: Json = None,
+) -> None:
+    """Time and memory of prepare and units, from 20 minutes of speech to 400 hours' manifest."""
+    from tools.bench.scale import measure
+    from tools.bench.speed import speech_source
+
+    _show(measure(work.absolute(), speech_source(_speech(data, speech)), case or []), json_file)
 
 
 @app.command()
@@ -64,6 +102,20 @@ def options(
     from tools.bench.options import measure
 
     _show(measure(work.absolute(), case or [], overrides or []), json_file)
+
+
+@app.command()
+def recognisers(
+    data: Annotated[Path, typer.Option(envvar="S2UT_TEST_DATA", help="Holds common_voice.")],
+    model: Annotated[list[str], typer.Option(help="A hub name or a folder; once for each.")],
+    language: Annotated[list[str] | None, typer.Option(help="en, hi or pa. Unset: all.")] = None,
+    clips: Annotated[int, typer.Option(min=1, help="The first so many of each language.")] = 100,
+    json_file: Json = None,
+) -> None:
+    """Word and character error rates on Common Voice's clips."""
+    from tools.bench.recognisers import measure
+
+    _show(measure(data, model, language or [], clips), json_file)
 
 
 if __name__ == "__main__":

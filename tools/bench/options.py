@@ -69,6 +69,7 @@ def _variants(corpus: Corpus, work: Path) -> dict[str, list[str]]:
             *_write(corpus, work / "corpora/unspoken", unspoken),
             "corpus.synthesise=piper:en_US-ljspeech-medium",
         ],
+        "cascade": ["system=cascade"],
         "s2ut_on_hub_encoder": ["model=s2ut_small", *HUB_ENCODER],
     }
 

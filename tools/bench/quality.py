@@ -15,7 +15,6 @@ from s2ut.progress import say
 from s2ut.recipe.compose import load_settings
 from s2ut.recipe.config import Settings
 from s2ut.recipe.run import Run, run
-from s2ut.recipe.train import TranslatorPlan
 from s2ut.recipe.workspace import WEIGHTS
 from tools.bench import stock
 from tools.bench.stock import Candidate
@@ -38,14 +37,13 @@ CANDIDATES = [
 def _switch(current: Run, settings: Settings) -> None:
     """Change the translator's settings, and keep the run's units and vocoder."""
     current.settings = settings
-    current.plan = TranslatorPlan(current.workspace, settings, current.corpora)
-    current.plan.extract_features()
+    current.make_plans()
 
 
 def evaluate(current: Run, split: str) -> dict[str, Any]:
-    [(pair, corpus)], [side] = current.corpora.items(), current.sides.values()
+    [(pair, corpus)], side = current.corpora.items(), current.sides.get("en")
     evaluation = current.evaluator.translate(pair, split, corpus[split])
-    current.evaluator.score(evaluation, side.stores[split] if split == "test" else None)
+    current.evaluator.score(evaluation, split == "test", side.stores[split] if side else None)
     say(f"  {split} ASR-BLEU: {evaluation.scores['bleu']:.1f}")
     return evaluation.scores
 
@@ -81,7 +79,7 @@ def stock_curve(
         result = folder / f"{folder.name}-{updates}"
         result.mkdir(exist_ok=True)
         save_weights(result / WEIGHTS, weights, [side.target.codebook])
-        current.publish(result)
+        current.publish({"direct": result})
         curve[seconds] = evaluate(current, split)
     return curve
 

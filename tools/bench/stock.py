@@ -117,7 +117,7 @@ def model_arguments(data: Path, config: S2UTConfig, clusters: int) -> list[str]:
 
 def export(run: Run, data: Path) -> None:
     """Write stock's data folder from a run whose model is an S2UT, after its units stage."""
-    plan, [side] = run.plan, run.sides.values()
+    plan, [side] = run.plans["direct"], run.sides.values()
     assert isinstance(plan.config, S2UTConfig)
     texts = Symbols.load([], plan.vocabularies).texts
     write_tasks(data, plan.config, texts)

@@ -9,9 +9,9 @@ from fairseq.data import FairseqDataset
 from torch import Tensor
 
 from s2ut.formats.arrays import ArrayStore
-from s2ut.training.config import VocoderConfig
-from s2ut.training.examples import VocoderData
-from s2ut.training.translator_data import padded
+from s2ut.models.layers import padded
+from s2ut.training.config import HubertConfig, VocoderConfig
+from s2ut.training.examples import SpeechData
 from s2ut.units.runs import HOP, expand
 
 EPOCH_BATCHES = 1000
@@ -27,14 +27,18 @@ class Excerpts(TypedDict):
     """(batch, runs): the runs that the excerpt touches."""
     durations: Tensor
     """Their whole lengths, and 0 at padding."""
+    voice: Tensor
+    """(batch): the index of the speaker."""
 
 
-class VocoderDataset(FairseqDataset):
+class ExcerptDataset(FairseqDataset):
     """An item is a random excerpt, fixed by the seed, the epoch and its index."""
 
-    def __init__(self, data: VocoderData, config: VocoderConfig, seed: int, train: bool) -> None:
+    def __init__(
+        self, data: SpeechData, config: VocoderConfig | HubertConfig, seed: int, train: bool
+    ) -> None:
         self.waves, self.units = ArrayStore(Path(data.waves)), ArrayStore(Path(data.units))
-        self.keys = list(self.waves.entries)
+        self.keys, self.voices = sorted(self.waves.entries), data.voices
         self.ends = np.cumsum([self.waves.length(key) for key in self.keys])
         self.frames, self.seed, self.train, self.epoch = config.segment_frames, seed, train, 0
         self.count = EPOCH_BATCHES * config.batch_size if train else DEV_EXCERPTS
@@ -50,7 +54,7 @@ class VocoderDataset(FairseqDataset):
 
     size = num_tokens
 
-    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
         rng = np.random.default_rng([self.seed, self.epoch, index])
         key = self.keys[self.ends.searchsorted(rng.integers(self.ends[-1]), side="right")]
         runs, wave = self.units[key], self.waves[key]
@@ -62,15 +66,16 @@ class VocoderDataset(FairseqDataset):
         picks = (start + np.arange(self.frames)) % len(frames)  # a short clip is repeated
         samples = wave[: len(frames) * HOP].reshape(-1, HOP)[picks].ravel() / np.float32(32768)
         first, last = runs[:, 1].cumsum().searchsorted([picks.min(), picks.max()], side="right")
-        return frames[picks], samples, runs[first : last + 1]
+        return frames[picks], samples, runs[first : last + 1], self.voices.get(key, 0)
 
-    def collater(self, items: list[tuple[np.ndarray, ...]]) -> Excerpts | dict[str, Any]:
+    def collater(self, items: list[tuple[Any, ...]]) -> Excerpts | dict[str, Any]:
         if not items:
             return {}
-        frames, waves, runs = zip(*items, strict=True)
+        frames, waves, runs, voices = zip(*items, strict=True)
         return Excerpts(
             frames=torch.from_numpy(np.stack(frames)).long(),
             wave=torch.from_numpy(np.stack(waves)),
             units=padded([r[:, 0] for r in runs], 0),
             durations=padded([r[:, 1] for r in runs], 0),
+            voice=torch.tensor(voices),
         )

@@ -1,0 +1,2 @@
+# HuBERT base, pretrained in two rounds.
+{}

@@ -1,0 +1,2 @@
+# On this machine.
+{}

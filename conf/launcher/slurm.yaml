@@ -1,0 +1,2 @@
+# As a Slurm job, through submitit.
+kind: slurm

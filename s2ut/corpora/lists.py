@@ -1,0 +1,74 @@
+"""Finding the recordings that a table or a list names."""
+
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from s2ut.audio import files as audio
+from s2ut.corpora.rows import Row
+from s2ut.errors import UserError
+from s2ut.formats.files import read_lines
+from s2ut.formats.tables import parse_table
+
+PATH_COLUMNS = ("src_audio", "audio", "path", "file", "filename", "file_name", "wav", "name", "id")
+ENDINGS = [ending for low in sorted(audio.SUFFIXES, reverse=True) for ending in (low, low.upper())]
+
+
+def stem(path: Path) -> str:
+    return path.stem if path.suffix.lower() in audio.SUFFIXES else path.name
+
+
+def locate(name: str, folder: Path) -> Path:
+    """The recording that a table in `folder` means, even by a Windows path or with no suffix."""
+    path = Path(name).expanduser() if name.startswith("~/") else folder / name.replace("\\", "/")
+    try:
+        if path.is_file():
+            return path
+        guesses = (Path(f"{path}{ending}") for ending in ENDINGS)
+        return next((guess for guess in guesses if guess.is_file()), path)
+    except (OSError, ValueError) as error:  # such as a sentence, too long for a file's name
+        raise UserError(f"{name[:60]}: not the name of a file") from error
+
+
+class Finder:
+    """Also looks below the folder, where a list gives bare names."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def _below(self) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for path in audio.find(self.folder):
+            found[path.stem].append(path)
+        return found
+
+    def __call__(self, name: str) -> Path:
+        path = locate(name, self.folder)
+        if path.is_file() or path.parent != self.folder:
+            return path
+        first, *others = self._below.get(stem(path)) or [path]
+        if others:
+            raise UserError(f"{name} could be {first} or {others[0]}. Give its folder too")
+        return first
+
+
+def read_list(path: Path, problems: list[str], folder: Path | None = None) -> list[Row]:
+    """The recordings that a list names, with or without a header, as the track's test set does."""
+    lines, find = read_lines(path), Finder(folder or path.parent)
+    if table := parse_table(path, lines, PATH_COLUMNS):
+        problems += table.problems
+        column = next(name for name in PATH_COLUMNS if name in table.columns)
+        ids = "id" if column != "id" else ""
+        cells = [(r.where, r.cells.get(ids, ""), r.cells[column]) for r in table.records]
+    else:  # a name at the start of each line
+        names = (line.split("\t")[0].strip(' ",;') for line in lines)
+        cells = [(f"{path}:{number}", "", name) for number, name in enumerate(names, 1) if name]
+    rows = []
+    for where, id, name in cells:
+        try:
+            file = find(name)
+            rows.append(Row(where, id or stem(file), file))
+        except UserError as error:
+            problems.append(f"{where}: {error}")
+    return rows

@@ -1,0 +1,1 @@
+"""The evaluation campaigns: their formats and rules, over the rest of the project."""

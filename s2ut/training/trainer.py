@@ -1,0 +1,124 @@
+"""fairseq's trainer and loop, mended where they would lose work, and made to share a process."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from fairseq import checkpoint_utils, trainer, utils
+from fairseq.distributed import utils as distributed
+from fairseq.logging import progress_bar
+from fairseq.optim.composite import FairseqCompositeOptimizer
+from fairseq_cli import train as loop
+
+from s2ut import team
+from s2ut.formats.files import copy_file, replacing
+from s2ut.training.history import Validation, mark_saved, since_best
+
+WARNINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
+"""Ctrl-C, a polite kill, and what submitit has Slurm send before a job's time is up."""
+
+
+class Trainer(trainer.Trainer):
+    def train_step(self, samples: list[Any], raise_oom: bool = False) -> Any:
+        # When an epoch leaves a process short of batches, fairseq pads with empty ones, and then
+        # forgets the size of that process's real ones.
+        return super().train_step([s for s in samples if s] or samples[:1], raise_oom=True)
+
+    def clip_grad_norm(self, clip_norm: float) -> torch.Tensor:
+        weights = [weight for weight in self.optimizer.params if weight.grad is not None]
+        norm = torch.nn.utils.get_total_norm([weight.grad for weight in weights], foreach=True)
+        if clip_norm:
+            torch.nn.utils.clip_grads_with_norm_(weights, clip_norm, norm, foreach=True)
+        return norm
+
+    def save_checkpoint(self, filename: str, extra_state: dict[str, Any]) -> str | None:
+        path = Path(filename)
+        if not team.leads() or path.name == "crash.pt":  # nothing can go on from that one
+            return None
+        state = utils.move_to_cpu(self.state_dict())
+        state["extra_state"].update(extra_state)
+        mark_saved(path.parent.parent, self.get_num_updates())
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            try:
+                torch.save(state, file)
+            except RuntimeError as error:  # it hides a full disk behind an error of its own
+                raise error.__context__ or error from None
+        return filename
+
+
+def _copy_checkpoint(source: str, target: str, overwrite: bool) -> bool:
+    copy_file(Path(source), Path(target))
+    return True
+
+
+@contextmanager
+def _saving_when_warned() -> Iterator[None]:
+    """Hold a signal back until the update is done and saved. A second one acts at once."""
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.getsignal(number) for number in WARNINGS if is_main}
+    caught: list[int] = []
+    usual = loop.validate_and_save
+
+    def hold(number: int, _frame: object) -> None:
+        caught.append(number)
+        signal.signal(number, before[signal.Signals(number)])
+
+    def pass_on() -> None:
+        while caught:
+            number = caught.pop()
+            signal.raise_signal(number)
+            signal.signal(number, hold)  # still here, so that handler lets the work go on
+
+    def after_update(cfg: Any, trainer: Any, task: Any, batches: Any, *rest: Any) -> Any:
+        result = usual(cfg, trainer, task, batches, *rest)
+        if any(team.gather(bool(caught))):
+            # With no validation, which would put a snapshot of its own into the final mean.
+            team.alone(
+                lambda: checkpoint_utils.save_checkpoint(cfg.checkpoint, trainer, batches, None)
+            )
+            pass_on()
+        return result
+
+    for number in before:
+        signal.signal(number, hold)
+    try:
+        with patch.object(loop, "validate_and_save", after_update):
+            yield
+        pass_on()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def mended(history: list[Validation]) -> Iterator[None]:
+    """Within this, `fairseq_cli.train.main` may be called, as often as a run needs."""
+    # It expects one training to a process, and keeps some of its state in globals.
+    best, runs = since_best(history)
+    vars(checkpoint_utils.save_checkpoint).clear()
+    vars(loop.should_stop_early).update(best=best, num_runs=runs)
+    with (
+        patch.multiple(FairseqCompositeOptimizer, optimizers={}, lr_schedulers={}),
+        patch.object(progress_bar, "_tensorboard_writers", {}),
+        patch.object(loop, "Trainer", Trainer),
+        # It copies onto checkpoint_last.pt in place, so a kill at that moment would ruin it.
+        patch.object(checkpoint_utils.PathManager, "copy", _copy_checkpoint),
+        # Its search for the layer that first gave NaN fails on outputs that are not tensors.
+        patch.object(trainer, "NanDetector", nullcontext),
+        # Its own need a GPU, and a `torch.load` that runs code.
+        patch.multiple(
+            distributed,
+            all_gather_list=lambda data, **_: team.gather(utils.move_to_cpu(data)),
+            broadcast_object=lambda value, **_: team.alone(lambda: value),
+        ),
+        _saving_when_warned(),
+    ):
+        try:
+            yield
+        finally:
+            progress_bar._close_writers()
