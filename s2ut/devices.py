@@ -1,14 +1,16 @@
 """Which hardware to use, and the fastest arithmetic that it has."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from s2ut.batching import by_length
 from s2ut.errors import UserError
+from s2ut.kernels import InBfloat16, speed_up
 
 M = TypeVar("M", bound=nn.Module)
 T = TypeVar("T")
@@ -40,10 +42,22 @@ def exact_inference() -> Iterator[None]:
         yield
 
 
+def _may_round() -> bool:
+    return not os.environ.get("S2UT_FP32")
+
+
+def bf16_on_cpu(convolutions: nn.Module, device: torch.device) -> Any:
+    """For a stack that sees one clip at a time, so that rounding can't make a batch matter."""
+    worthwhile = device.type == "cpu" and has_bf16(device) and _may_round()
+    return InBfloat16(convolutions) if worthwhile else convolutions
+
+
 def half_on_gpu(device: torch.device) -> torch.autocast:
     """Mixed precision for the heavy networks that don't search: fp16 keeps three more bits than
     bfloat16, and without gradients it needs no loss scaling."""
-    return torch.autocast(device.type, torch.float16, enabled=device.type == "cuda")
+    return torch.autocast(
+        device.type, torch.float16, enabled=device.type == "cuda" and _may_round()
+    )
 
 
 def batch_budget(device: torch.device, on_cpu: float, a_gigabyte: float) -> int:
@@ -79,28 +93,9 @@ def in_batches(
     return [results[index] for index in range(len(items))]
 
 
-class PackedLinear(nn.Module):
-    """A linear layer for inference on a CPU, still in fp32.
-
-    PyTorch's default (MKL) repacks the weights at every call and leaves AVX-512 unused on AMD's
-    processors. oneDNN does neither.
-    """
-
-    def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
-        self.weight, self.bias = linear.weight, linear.bias
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach())
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
-
-
 def for_inference(network: M, device: torch.device) -> M:
     """Freeze a network and move it to `device`. It can't be trained or moved afterwards."""
     network.eval().requires_grad_(False).to(device)
     if device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        for parent in list(network.modules()):
-            for name, child in parent.named_children():
-                if type(child) is nn.Linear:
-                    setattr(parent, name, PackedLinear(child))
+        speed_up(network)
     return network

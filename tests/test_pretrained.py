@@ -1,15 +1,19 @@
 import json
 
+import kaldi_native_fbank as knf
 import numpy as np
 import pytest
 import regex
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
+from sklearn.cluster import KMeans
 from torch.nn.utils.rnn import pad_sequence
 
 from helpers import noise, rows_of, tiny_encoder
 from s2ut.audio import files as audio
+from s2ut.audio.filterbank import log_mel
+from s2ut.corpora.grammar import sentences
 from s2ut.errors import UserError
 from s2ut.inference.steps import load_recogniser
 from s2ut.pretrained.frontend import Frontend
@@ -38,13 +42,35 @@ def test_no_encoder_sees_the_padding(family, tmp_path):
 
 @pytest.mark.parametrize("family", ["hubert", "wav2vec2", "real"])
 @torch.no_grad()
-def test_unit_features_are_the_named_layer_of_the_whole_model(family, tmp_path):
+def test_unit_features_are_the_named_layer_of_the_whole_model(family, tmp_path, monkeypatch):
+    monkeypatch.setenv("S2UT_FP32", "1")
     name = WAV2VEC2 if family == "real" else str(tiny_encoder(family, tmp_path))
     extractor, samples = UnitExtractor(name, 4), noise(1)
     whole = transformers.AutoModel.from_pretrained(name).eval()
     inputs = torch.from_numpy(extractor.frontend(samples)).T
     [wanted] = whole(inputs, output_hidden_states=True).hidden_states[4]
     np.testing.assert_allclose(extractor.features([samples])[0], wanted, atol=1e-3)
+
+
+def test_at_the_default_precision_99_in_100_frames_get_the_unit_of_fp32(monkeypatch):
+    voice = load_voice("piper:en_US-ljspeech-medium", "voice")
+    clips = [voice.speak(english) for _, english in sentences(8)]
+    usual = UnitExtractor(WAV2VEC2, 6).features(clips)
+    monkeypatch.setenv("S2UT_FP32", "1")
+    exact = UnitExtractor(WAV2VEC2, 6).features(clips)
+    kmeans = KMeans(100, random_state=0).fit(np.concatenate(exact[:4]))
+    ours, wanted = (kmeans.predict(np.concatenate(own[4:])) for own in (usual, exact))
+    assert (ours == wanted).mean() >= 0.99
+
+
+@pytest.mark.parametrize("seconds", [0.025, 3.1])
+def test_filterbanks_are_kaldi_s(seconds):
+    options, samples = knf.FbankOptions(), noise(seconds)
+    options.frame_opts.dither, options.mel_opts.num_bins = 0, 80
+    bank = knf.OnlineFbank(options)
+    bank.accept_waveform(16000, (samples * 32768).tolist())
+    wanted = [bank.get_frame(frame) for frame in range(bank.num_frames_ready)]
+    np.testing.assert_allclose(log_mel(samples), wanted, atol=2e-3)
 
 
 def test_a_long_recording_has_a_frame_every_20_ms(hubert):

@@ -1,5 +1,7 @@
 """With the same weights, our networks give stock fairseq's results."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -128,7 +130,7 @@ def test_beam_10_units(pair, index, end_bias):
 
 @pytest.mark.filterwarnings("ignore:.*weight_norm")
 @torch.no_grad()
-def test_hifigan_waveform():
+def test_hifigan_waveform(monkeypatch):
     theirs = CodeGenerator(HIFIGAN).eval()
     theirs.dur_predictor.proj.bias += 1
     for name, parameter in theirs.named_parameters():
@@ -137,7 +139,12 @@ def test_hifigan_waveform():
     ours = Vocoder(GeneratorConfig(), 100)
     ours.load_state_dict(vocoder_weights(theirs.state_dict()))
     sequences = [torch.randint(100, (count,)).tolist() for count in (17, 5)]
-    for units, wave in zip(sequences, Speaker(ours, CPU).speak(sequences), strict=True):
+    rounded = Speaker(copy.deepcopy(ours), CPU).speak(sequences)
+    monkeypatch.setenv("S2UT_FP32", "1")
+    for units, wave, usual in zip(
+        sequences, Speaker(ours, CPU).speak(sequences), rounded, strict=True
+    ):
         wanted = theirs(code=torch.tensor([units]), dur_prediction=True).flatten()
         assert len(wanted) > 320 * len(units) and wanted.std() > 0.01
         torch.testing.assert_close(torch.from_numpy(wave), wanted, atol=1e-4, rtol=1e-4)
+        assert np.linalg.norm(usual - wave) < 0.02 * np.linalg.norm(wave)

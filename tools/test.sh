@@ -7,4 +7,5 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports --no-cache
-exec pytest "$@"
+# A process to a core: the tests' networks are too small to share one among threads.
+OMP_NUM_THREADS=1 exec pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"

@@ -1,13 +1,41 @@
 """Kaldi's log-mel filterbanks, as fairseq's speech recipes use them."""
 
+from functools import cache
+
 import kaldi_native_fbank as knf
 import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
 
 from s2ut.audio.files import RATE, Samples
 
-BINS = 80
+BINS, STEP, FFT, PRE_EMPHASIS = 80, RATE // 100, 512, 0.97
+BLOCK = 256  # frames that fit a processor's cache
 SOFT_RANGE = 12  # in the natural log of power: 52 dB
 SOFT_SCALE = 2.5
+
+
+@cache
+def _kaldi() -> tuple[Samples, Samples]:
+    """Kaldi's own window and mel filters."""
+    options = knf.FbankOptions()
+    options.mel_opts.num_bins = BINS
+    window = np.array(knf.FeatureWindowFunction(options.frame_opts).window, np.float32)
+    return window, knf.MelBanks(options.mel_opts, options.frame_opts).get_matrix().T.copy()
+
+
+def log_mel(samples: Samples) -> Samples:
+    """Kaldi's steps with no dither, over many frames at once. Its own code takes one at a time."""
+    (window, filters), blocks = _kaldi(), []
+    frames = sliding_window_view(samples * np.float32(32768), len(window))[::STEP]
+    for first in range(0, len(frames), BLOCK):
+        x = frames[first : first + BLOCK]
+        x = x - x.mean(axis=1, keepdims=True)
+        x -= PRE_EMPHASIS * np.concatenate([x[:, :1], x[:, :-1]], axis=1)
+        spectrum = torch.fft.rfft(torch.from_numpy(x * window), FFT)
+        power = spectrum.real.square() + spectrum.imag.square()
+        blocks.append((power @ torch.from_numpy(filters)).numpy())
+    return np.log(np.maximum(np.concatenate(blocks), np.finfo(np.float32).eps))
 
 
 def filterbank(samples: Samples, normalisation: str = "cmvn") -> Samples:
@@ -17,13 +45,7 @@ def filterbank(samples: Samples, normalisation: str = "cmvn") -> Samples:
     mostly the word's own sound, and removing them removes it. `soft` takes out only half of each
     bin's mean, with a floor that hides how quiet the room was.
     """
-    options = knf.FbankOptions()
-    options.frame_opts.dither = 0
-    options.mel_opts.num_bins = BINS
-    bank = knf.OnlineFbank(options)
-    bank.accept_waveform(RATE, (samples * 32768).tolist())
-    bank.input_finished()
-    frames = np.stack([bank.get_frame(i) for i in range(bank.num_frames_ready)])
+    frames = log_mel(samples)
     if normalisation == "soft":
         frames = np.maximum(frames, frames.max() - SOFT_RANGE)
         return (frames - (frames.mean(axis=0) + frames.mean()) / 2) / SOFT_SCALE

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from s2ut import team
+from s2ut.allocator import keep_freed_memory
 from s2ut.cli import indic
 from s2ut.cli.exits import without_traceback
 from s2ut.errors import refuse
@@ -112,6 +113,7 @@ for command in (indic.evaluate, indic.submit, indic.setup_blaser):
 def prepare_process() -> None:
     # oneDNN compiles a CPU kernel for each shape, and by default keeps too few for one epoch.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
+    keep_freed_memory()
 
 
 def run_app(commands: typer.Typer, name: str) -> None:

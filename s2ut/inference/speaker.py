@@ -7,15 +7,17 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.audio.files import Samples
-from s2ut.devices import batch_budget, for_inference, in_batches
+from s2ut.devices import batch_budget, bf16_on_cpu, for_inference, in_batches
 from s2ut.models.layers import real_steps
-from s2ut.models.vocoder import Vocoder
+from s2ut.models.vocoder import HiFiGAN, Vocoder
 
 
 class Speaker:
     def __init__(self, vocoder: Vocoder, device: torch.device) -> None:
-        self.vocoder, self.device = for_inference(vocoder, device), device
         self.budget = batch_budget(device, vocoder.generator.CPU_BATCH, 400)
+        if isinstance(vocoder.generator, HiFiGAN):
+            vocoder.generator = bf16_on_cpu(vocoder.generator, device)
+        self.vocoder, self.device = for_inference(vocoder, device), device
 
     def speak(self, sequences: Sequence[Sequence[int]], voice: int = 0) -> list[Samples]:
         """A waveform for each sequence of collapsed units."""

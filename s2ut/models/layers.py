@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from s2ut.kernels import convolve
 from s2ut.text.vocabulary import PAD
 
 
@@ -78,16 +79,8 @@ class Conv(nn.Conv1d):
         super().__init__(inputs, outputs, kernel, stride, padding, dilation, groups)
 
     def forward(self, x: Tensor) -> Tensor:
-        image = F.conv2d(
-            x.unsqueeze(1).permute(0, 3, 1, 2),
-            self.weight.unsqueeze(2),
-            self.bias,
-            stride=(1, self.stride[0]),
-            padding=(0, int(self.padding[0])),
-            dilation=(1, self.dilation[0]),
-            groups=self.groups,
-        )
-        return image.permute(0, 2, 3, 1).squeeze(1)
+        spacing = self.stride[0], int(self.padding[0]), self.dilation[0]
+        return convolve(x, self.weight, self.bias, *spacing, self.groups)
 
 
 class DurationPredictor(nn.Module):

@@ -105,7 +105,7 @@ class FeedForward(nn.Module):
         self.dropout = _inner_dropout(config)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.down(self.dropout(F.relu(self.up(self.norm(x)))))
+        return self.down(self.dropout(self.up(self.norm(x)).relu_()))
 
 
 class ConvBlock(nn.Module):

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from s2ut.devices import half_on_gpu
+from s2ut.kernels import convolve
 from s2ut.models.config import GeneratorConfig
 from s2ut.models.layers import Conv, DurationPredictor, stretch, zero_padding
 from s2ut.units.runs import HOP
@@ -16,17 +17,18 @@ SLOPE = 0.1
 
 
 class Upsample(nn.ConvTranspose1d):
-    """A transposed convolution over (batch, time, channels)."""
+    """A transposed convolution over (batch, time, channels).
+
+    It is computed as a plain one with a set of channels for each phase, which is much faster.
+    """
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        image = F.conv_transpose2d(
-            x.unsqueeze(1).permute(0, 3, 1, 2),
-            self.weight.unsqueeze(2),
-            self.bias,
-            stride=(1, self.stride[0]),
-            padding=(0, int(self.padding[0])),
-        )
-        return image.permute(0, 2, 3, 1).squeeze(1)
+        rate, padding = self.stride[0], int(self.padding[0])
+        reach = -(-padding // rate)
+        taps = F.pad(self.weight, (reach * rate - padding,) * 2).unflatten(2, (-1, rate)).flip(2)
+        weight = taps.permute(3, 1, 2, 0).flatten(0, 1).mT
+        bias = None if self.bias is None else self.bias.repeat(rate)
+        return convolve(x, weight, bias, 1, reach).reshape(len(x), -1, self.out_channels)
 
 
 class ResBlock(nn.Module):

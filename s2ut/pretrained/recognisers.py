@@ -10,6 +10,7 @@ from s2ut.audio import pauses
 from s2ut.audio.files import RATE, Samples
 from s2ut.devices import batch_budget, exact_inference, for_inference, half_on_gpu, in_batches
 from s2ut.pretrained.hub import load_weights, loading, transformers
+from s2ut.pretrained.speech_encoders import quicken_front
 from s2ut.text.languages import SCRIPTS, THREE_LETTERS, base_language
 
 PIECE_SECONDS = 30
@@ -90,6 +91,7 @@ class CTC:
             code = THREE_LETTERS.get(language, language)
             self.processor.tokenizer.set_target_lang(code)
             model.load_adapter(code)
+        quicken_front(model.base_model, device)
         self.model = for_inference(model, self.device)
 
     def transcribe(self, clips: Sequence[Samples]) -> list[str]:

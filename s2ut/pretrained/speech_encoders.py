@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from s2ut.devices import bf16_on_cpu
 from s2ut.errors import UserError
 from s2ut.pretrained.hub import load_weights, loading, transformers
 
@@ -92,6 +93,12 @@ FAMILIES: dict[str, type[HubEncoder]] = {
     "wav2vec2-bert": W2vBertEncoder,
     "whisper": WhisperEncoder,
 }
+
+
+def quicken_front(model: Any, device: torch.device) -> None:
+    """Lower the precision of the convolutions over the waveform, which are half of the work."""
+    if hasattr(model, "feature_extractor"):
+        model.feature_extractor = bf16_on_cpu(model.feature_extractor, device)
 
 
 def describe_encoder(name: str, layers: int | None, setting: str) -> EncoderSpec:

@@ -16,11 +16,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from s2ut import team
+from s2ut.allocator import keep_freed_memory
 from s2ut.formats.files import fingerprint, write_json
 from s2ut.progress import say
 from s2ut.training.config import NEUTRAL_SETTINGS, STOP_SETTINGS, LoopConfig
 from s2ut.training.history import furthest, to_average
-from s2ut.training.process import import_fairseq, keep_freed_memory
+from s2ut.training.process import import_fairseq
 
 DONE, WEIGHTS = "done.json", "weights.safetensors"
 

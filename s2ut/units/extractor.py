@@ -14,7 +14,7 @@ from s2ut.audio.pauses import at_least
 from s2ut.devices import batch_budget, best_device, for_inference, half_on_gpu, in_batches
 from s2ut.errors import UserError
 from s2ut.pretrained.frontend import Frontend
-from s2ut.pretrained.speech_encoders import describe_encoder, load_encoder
+from s2ut.pretrained.speech_encoders import describe_encoder, load_encoder, quicken_front
 from s2ut.units.runs import HOP, WINDOW, collapse
 
 SETTING = "units.encoder"
@@ -34,7 +34,9 @@ class UnitExtractor:
         if math.prod(spec.config.get("conv_stride", [HOP])) != HOP:
             raise UserError(f"{SETTING}={name} doesn't give a frame every 20 ms, as units need")
         self.device, self.frontend = best_device(), Frontend(spec)
-        self.encoder = for_inference(load_encoder(name, spec, SETTING), self.device)
+        encoder = load_encoder(name, spec, SETTING)
+        quicken_front(encoder.model, self.device)
+        self.encoder = for_inference(encoder, self.device)
         self.budget = batch_budget(self.device, 12, 25) * self.frontend.rate
 
     def features(self, clips: Sequence[Samples]) -> list[np.ndarray]:

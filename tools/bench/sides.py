@@ -155,11 +155,10 @@ def training_rows(clips: list[Samples]) -> list[tuple[Samples, list[int], dict[s
 
 
 def our_update(folder: Path, precision: str) -> Worker:
-    from s2ut.training.process import import_fairseq, keep_freed_memory
+    from s2ut.training.process import import_fairseq
 
     prepare_process()
     import_fairseq()
-    keep_freed_memory()
     from fairseq import tasks
 
     from s2ut.formats.files import read_json, write_json

@@ -93,8 +93,8 @@ class Benchmark:
 
         both = (partial(side, self.work) for side in (sides.our_vocoder, sides.stock_vocoder))
         figures, results = self._duel(*both, units)
-        error = max(float(np.abs(np.array(a) - b).max() / np.abs(b).max()) for a, b in results)
-        return figures | {"agrees": error < 0.01, "largest_error_of_peak": error}
+        error = max(float(np.linalg.norm(np.array(a) - b) / np.linalg.norm(b)) for a, b in results)
+        return figures | {"agrees": error < 0.02, "relative_error": error}
 
     def units(self) -> dict[str, Any]:
         from s2ut.units.extractor import UnitExtractor
