@@ -46,10 +46,10 @@ def _may_round() -> bool:
     return not os.environ.get("S2UT_FP32")
 
 
-def bf16_on_cpu(convolutions: nn.Module, device: torch.device) -> Any:
+def bf16_on_cpu(stack: nn.Module, device: torch.device) -> Any:
     """For a stack that sees one clip at a time, so that rounding can't make a batch matter."""
     worthwhile = device.type == "cpu" and has_bf16(device) and _may_round()
-    return InBfloat16(convolutions) if worthwhile else convolutions
+    return InBfloat16(stack) if worthwhile else stack
 
 
 def half_on_gpu(device: torch.device) -> torch.autocast:

@@ -1,5 +1,7 @@
 """Faster forms of PyTorch's layers, most of them for inference on a CPU."""
 
+from functools import cached_property
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -24,7 +26,7 @@ def convolve(
 
 
 class PackedLinear(nn.Module):
-    """A linear layer, still in fp32, with its weights laid out once for the processor.
+    """A linear layer with its weights laid out once for the processor.
 
     PyTorch's default (MKL) repacks them at every call and leaves AVX-512 unused on AMD's.
     """
@@ -33,11 +35,17 @@ class PackedLinear(nn.Module):
         super().__init__()
         self.weight, self.bias = linear.weight, linear.bias
         self._bias = None if linear.bias is None else linear.bias.detach()
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach())
         self._kernel = torch.ops.mkldnn._linear_pointwise.default
 
+    @cached_property
+    def _packed(self) -> Tensor:
+        """On first use, since a network's layers for training alone never need it."""
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach())
+
     def forward(self, x: Tensor) -> Tensor:
-        return self._kernel(x, self._packed, self._bias, "none", [], "")
+        packed = self._packed
+        x = x if x.dtype is packed.dtype else x.to(packed.dtype)
+        return self._kernel(x, packed, self._bias, "none", [], "")
 
 
 class TimeMajorConv(nn.Module):
@@ -70,14 +78,14 @@ class TimeNorm(nn.Module):
 
 
 class InBfloat16(nn.Module):
-    """A stack of convolutions in mixed precision. Those from or to raw samples stay in fp32."""
+    """A stack of layers in mixed precision. Those from or to raw samples stay in fp32."""
 
     def __init__(self, stack: nn.Module) -> None:
         super().__init__()
         self.stack = stack
         for layer in stack.modules():
             if (
-                isinstance(layer, nn.Conv1d | nn.ConvTranspose1d)
+                isinstance(layer, nn.Conv1d | nn.ConvTranspose1d | nn.Linear)
                 and 1 not in layer.weight.shape[:2]
             ):
                 layer.bfloat16()

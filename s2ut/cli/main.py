@@ -1,5 +1,7 @@
 """`s2ut`. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import json
 import os
 from pathlib import Path
@@ -114,6 +116,10 @@ def prepare_process() -> None:
     # oneDNN compiles a CPU kernel for each shape, and by default keeps too few for one epoch.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
     keep_freed_memory()
+    # Importing torch makes a million objects that never die. Collecting often, and at exit, only
+    # walks through them.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def run_app(commands: typer.Typer, name: str) -> None:

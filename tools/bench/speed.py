@@ -19,12 +19,13 @@ from s2ut.audio.filterbank import filterbank
 from s2ut.audio.pauses import trim
 from s2ut.devices import best_device, has_bf16
 from s2ut.errors import UserError
-from s2ut.formats.tables import write_table
+from s2ut.models.symbols import Symbols
 from s2ut.pretrained.hub import transformers
 from s2ut.progress import say
 from s2ut.training.process import import_fairseq
 from tools.bench import random_models, sides
 from tools.bench.duel import Job, duel
+from tools.bench.stock import write_split
 
 ROWS = ("decode", "train", "vocoder", "units", "end_to_end", "cold_start")
 MORE_ROWS = ("train_fp32", "end_to_end_pretrained")
@@ -144,16 +145,17 @@ class Benchmark:
         work, data, [clip] = self.work, self.work / "stock", self.clips(1, COLD_SECONDS)
         audio.write(work / "clip.wav", clip)
         features = filterbank(trim(audio.read(work / "clip.wav")))
-        np.save(data / "clip.npy", features)
-        columns = ("id", "src_audio", "src_n_frames", "tgt_audio", "tgt_n_frames")
-        write_table(
-            data / "test.tsv",
-            columns,
-            [["0", str(data / "clip.npy"), str(len(features)), "0", "1"]],
+        write_split(
+            data, "test", sides.training_rows([features]), Symbols.load([], work / "s2ut").texts
         )
         generate = [sys.executable, "-m", "fairseq_cli.generate", data, "--config-yaml=config.yaml"]
         generate += ["--task=speech_to_speech", "--target-is-code", "--target-code-size=100"]
-        generate += ["--vocoder=code_hifigan", f"--path={data}/checkpoint.pt", "--beam=10"]
+        generate += [
+            "--multitask-config-yaml=multitask.yaml",
+            "--vocoder=code_hifigan",
+            f"--path={data}/checkpoint.pt",
+            "--beam=10",
+        ]
         generate += [f"--max-len-a={random_models.UNITS_A_SECOND / 100}", "--max-len-b=0"]
         generate += [
             "--required-batch-size-multiple=1",
