@@ -1,6 +1,7 @@
 """Faster forms of PyTorch's layers, most of them for inference on a CPU."""
 
 from functools import cached_property
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -48,21 +49,50 @@ class PackedLinear(nn.Module):
         return self._kernel(x, packed, self._bias, "none", [], "")
 
 
+class PackedConv(nn.Module):
+    """`convolve`, with its weights laid out once. `phases` spreads the channels out over time."""
+
+    def __init__(
+        self,
+        weight: Tensor,
+        bias: Tensor | None,
+        spacing: tuple[int, int, int, int],
+        phases: int = 1,
+    ) -> None:
+        super().__init__()
+        stride, padding, dilation, groups = spacing
+        self._shape, self._channels = (
+            ([0, padding], [1, stride], [1, dilation], groups),
+            len(weight) // phases,
+        )
+        image = weight.detach().unsqueeze(2).contiguous(memory_format=torch.channels_last)
+        self._bias = None if bias is None else bias.detach()
+        usual = [1, weight.shape[1] * groups, 1, 1000]
+        self._packed = torch.ops.mkldnn._reorder_convolution_weight(image, *self._shape, usual)
+        self._kernel = torch.ops.mkldnn._convolution_pointwise.default
+
+    def forward(self, x: Tensor) -> Tensor:
+        image = x.to(self._packed.dtype).contiguous().unsqueeze(1).permute(0, 3, 1, 2)
+        image = self._kernel(image, self._packed, self._bias, *self._shape, "none", [], "")
+        return image.permute(0, 2, 3, 1).reshape(len(x), -1, self._channels)
+
+
 class TimeMajorConv(nn.Module):
     """For the hub's (batch, channels, time) convolutions: it keeps channels last in memory."""
 
     def __init__(self, conv: nn.Conv1d) -> None:
         super().__init__()
-        self.weight, self.bias, self.groups = conv.weight, conv.bias, conv.groups
+        self.weight, self.bias = conv.weight, conv.bias
         self.stride, self.padding, self.dilation = conv.stride, conv.padding, conv.dilation
+        spacing = conv.stride[0], int(conv.padding[0]), conv.dilation[0], conv.groups
+        self.over_time = PackedConv(conv.weight, conv.bias, spacing)
 
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[1] == 1 and self.padding == (0,) and self.dilation == (1,):  # over raw samples
             windows = x[:, 0].unfold(1, self.weight.shape[2], self.stride[0]).contiguous()
             with torch.autocast("cpu", enabled=False):  # bfloat16 would leave them eight bits
                 return F.linear(windows, self.weight[:, 0], self.bias).mT
-        spacing = self.stride[0], int(self.padding[0]), self.dilation[0]
-        return convolve(x.mT.contiguous(), self.weight, self.bias, *spacing, self.groups).mT
+        return self.over_time(x.mT).mT
 
 
 class TimeNorm(nn.Module):
@@ -95,7 +125,9 @@ class InBfloat16(nn.Module):
             return self.stack(*inputs).float()
 
 
-def _faster(layer: nn.Module) -> nn.Module:
+def _faster(layer: Any) -> nn.Module:
+    if hasattr(layer, "packed"):
+        return layer.packed()
     if type(layer) is nn.Linear:
         return PackedLinear(layer)
     if type(layer) is nn.Conv1d and layer.padding_mode == "zeros" and layer.padding != "same":
@@ -110,6 +142,4 @@ def speed_up(network: nn.Module) -> None:
         for name, child in parent.named_children():
             if parametrize.is_parametrized(child, "weight"):  # else it is worked out at each call
                 parametrize.remove_parametrizations(child, "weight")
-            if isinstance(child, nn.Conv1d):  # channels last in its weights too
-                child.weight.data = child.weight.data.mT.contiguous().mT
             setattr(parent, name, _faster(child))

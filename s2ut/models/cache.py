@@ -3,6 +3,7 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from s2ut.models.layers import attention_bias, sinusoids
@@ -75,11 +76,18 @@ class BeamCache:
         slots = alive.argsort(dim=1, descending=True, stable=True)[:, : self.used]
         spare = SPARE_STEPS_FIXED if self.fixed else SPARE_STEPS
         size = self.used + self.beam * spare
-        pool = self.pool.new_empty(*self.pool.shape[:4], size, self.pool.shape[-1])
-        kept = pool[..., : self.used, :]
-        kept.copy_(self.pool.gather(4, slots[:, None, :, None].expand_as(kept)))
-        if self.fixed:  # unused slots are read too, and a mask doesn't hide NaN
-            pool[..., self.used :, :] = 0
+        *outer, old_size, width = self.pool.shape
+        if old_size:
+            # Spare slots get copies of the first, since a mask wouldn't hide NaN in them.
+            firsts = torch.arange(math.prod(outer), device=slots.device).view(*outer, 1) * old_size
+            rows = firsts + F.pad(slots, (0, size - self.used))[:, None]
+            pool = (
+                self.pool.reshape(-1, width)
+                .index_select(0, rows.flatten())
+                .view(*outer, size, width)
+            )
+        else:
+            pool = self.pool.new_zeros(*outer, size, width)
         bias = self.bias.new_full((len(slots), self.beam, size), -math.inf)
         bias[..., : self.used] = self.bias.gather(2, slots[:, None].expand(-1, self.beam, -1))
         self.pool, self.bias = pool, bias

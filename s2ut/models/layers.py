@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from s2ut.kernels import convolve
+from s2ut.kernels import PackedConv, convolve
 from s2ut.text.vocabulary import PAD
 
 
@@ -77,10 +77,13 @@ class Conv(nn.Conv1d):
     ) -> None:
         padding = dilation * (kernel - 1) // 2
         super().__init__(inputs, outputs, kernel, stride, padding, dilation, groups)
+        self.spacing = stride, padding, dilation, groups
 
     def forward(self, x: Tensor) -> Tensor:
-        spacing = self.stride[0], int(self.padding[0]), self.dilation[0]
-        return convolve(x, self.weight, self.bias, *spacing, self.groups)
+        return convolve(x, self.weight, self.bias, *self.spacing)
+
+    def packed(self) -> nn.Module:
+        return PackedConv(self.weight, self.bias, self.spacing)
 
 
 class DurationPredictor(nn.Module):

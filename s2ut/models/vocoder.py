@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from s2ut.devices import half_on_gpu
-from s2ut.kernels import convolve
+from s2ut.kernels import PackedConv, convolve
 from s2ut.models.config import GeneratorConfig
 from s2ut.models.layers import Conv, DurationPredictor, stretch, zero_padding
 from s2ut.units.runs import HOP
@@ -22,13 +22,19 @@ class Upsample(nn.ConvTranspose1d):
     It is computed as a plain one with a set of channels for each phase, which is much faster.
     """
 
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+    def _as_plain(self) -> tuple[Tensor, Tensor | None, tuple[int, int, int, int]]:
         rate, padding = self.stride[0], int(self.padding[0])
         reach = -(-padding // rate)
         taps = F.pad(self.weight, (reach * rate - padding,) * 2).unflatten(2, (-1, rate)).flip(2)
-        weight = taps.permute(3, 1, 2, 0).flatten(0, 1).mT
         bias = None if self.bias is None else self.bias.repeat(rate)
-        return convolve(x, weight, bias, 1, reach).reshape(len(x), -1, self.out_channels)
+        return taps.permute(3, 1, 2, 0).flatten(0, 1).mT, bias, (1, reach, 1, 1)
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        weight, bias, spacing = self._as_plain()
+        return convolve(x, weight, bias, *spacing).reshape(len(x), -1, self.out_channels)
+
+    def packed(self) -> nn.Module:
+        return PackedConv(*self._as_plain(), phases=self.stride[0])
 
 
 class ResBlock(nn.Module):

@@ -11,6 +11,7 @@ import torch
 from s2ut.audio.files import RATE, Samples
 from s2ut.cli.main import prepare_process
 from s2ut.devices import best_device
+from s2ut.training.process import import_fairseq
 from tools.bench.duel import Worker
 from tools.bench.random_models import UNITS_A_SECOND, sentence, stock_words
 
@@ -25,8 +26,6 @@ def _direct(model: Path) -> Any:
 
 
 def _stock_model(folder: Path, *more: str) -> tuple[Any, Any, Any]:
-    from s2ut.training.process import import_fairseq
-
     import_fairseq()
     from fairseq import options, tasks
 
@@ -49,9 +48,9 @@ def our_decode(folder: Path) -> Worker:
 
 
 def stock_decode(folder: Path) -> Worker:
+    _, task, model = _stock_model(folder)
     from fairseq.sequence_generator import SequenceGenerator
 
-    _, task, model = _stock_model(folder)
     model.eval().to(best_device()).make_generation_fast_(beamable_mm_beam_size=10, need_attn=False)
     limits = {"max_len_a": UNITS_A_SECOND / 100, "max_len_b": 0}
     generator = SequenceGenerator([model], task.target_dictionary, beam_size=10, **limits)
@@ -78,6 +77,7 @@ def our_vocoder(folder: Path) -> Worker:
 
 
 def stock_vocoder(folder: Path) -> Worker:
+    import_fairseq()
     from fairseq.models.text_to_speech.vocoder import CodeHiFiGANVocoder
 
     device, config = best_device(), json.loads((folder / "stock/vocoder.json").read_text())
@@ -155,8 +155,6 @@ def training_rows(clips: list[Samples]) -> list[tuple[Samples, list[int], dict[s
 
 
 def our_update(folder: Path, precision: str) -> Worker:
-    from s2ut.training.process import import_fairseq
-
     prepare_process()
     import_fairseq()
     from fairseq import tasks
