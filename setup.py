@@ -28,6 +28,7 @@ setup(
         "jinja2",
         "jiwer>=4",
         "kaldi-native-fbank",
+        "lxml",
         "num2words",
         "numpy>=2",
         "regex",

@@ -120,9 +120,10 @@ class InBfloat16(nn.Module):
             ):
                 layer.bfloat16()
 
-    def forward(self, *inputs: Tensor | None) -> Tensor:
+    def forward(self, *inputs: Tensor | None) -> Any:
         with torch.autocast("cpu", torch.bfloat16):
-            return self.stack(*inputs).float()
+            result = self.stack(*inputs)
+        return result.float() if isinstance(result, Tensor) else result
 
 
 def _faster(layer: Any) -> nn.Module:

@@ -8,11 +8,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from helpers import TEXTS, tiny_network
+from s2ut.audio.alignment import best_durations
 from s2ut.devices import in_batches
 from s2ut.errors import UserError
 from s2ut.inference.search import beam_search
 from s2ut.inference.speaker import Speaker
-from s2ut.models.alignment import Aligner, best_durations
+from s2ut.models.alignment import Aligner
 from s2ut.models.config import GeneratorConfig
 from s2ut.models.layers import Dropout
 from s2ut.models.registry import copy_parts

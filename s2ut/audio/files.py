@@ -1,17 +1,21 @@
 """Reading and writing recordings. Inside the project, audio is mono float32 at 16 kHz."""
 
 import io
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import soundfile
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
+from s2ut.audio import sphere
 from s2ut.errors import UserError
 
 RATE = 16_000
-SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus"})
+SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph"})
 MAX_SECONDS = 4 * 3600
 
 Samples = NDArray[np.float32]
@@ -40,20 +44,47 @@ def resample(samples: Samples, rate: float) -> Samples:
     return resampled if len(resampled) else samples[:1]
 
 
-def decode(path: Path) -> tuple[Samples, int]:
-    """A file's samples at its own rate."""
+@contextmanager
+def opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    """The file, to read from. Any fault within the block is an error that names it."""
     if not path.is_file():
         raise UserError(f"{path}: no such file")
     try:
-        with soundfile.SoundFile(path) as file:
+        with ExitStack() as stack:
+            readable = path
+            if path.suffix.lower() in (".sph", ".wav") and sphere.is_shortened(path):
+                readable = Path(stack.enter_context(TemporaryDirectory()), "unpacked.wav")
+                sphere.unpack(path, readable, MAX_SECONDS + 1)
+            file = stack.enter_context(soundfile.SoundFile(readable))
             if file.frames > MAX_SECONDS * file.samplerate:
                 raise UserError(f"it is longer than the limit of {MAX_SECONDS // 3600} hours")
-            return to_mono(file.read(dtype="float32")), file.samplerate
+            yield file
     except soundfile.LibsndfileError as error:
         reason = error.error_string.rstrip(".")
-        raise UserError(f"{path}: can't be read as WAV, FLAC, MP3 or Ogg ({reason})") from error
+        raise UserError(
+            f"{path}: can't be read as WAV, FLAC, MP3, Ogg or SPHERE ({reason})"
+        ) from error
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
+
+
+def decode(path: Path) -> tuple[Samples, int]:
+    """A file's samples at its own rate."""
+    with opened(path) as file:
+        return to_mono(file.read(dtype="float32")), file.samplerate
+
+
+def read_span(file: soundfile.SoundFile, start: float, end: float, channel: int | None) -> Samples:
+    """The samples between two times, of one channel (from 0) or of all mixed down."""
+    first = min(round(start * file.samplerate), file.frames)
+    file.seek(first)
+    count = min(round(end * file.samplerate), file.frames) - first
+    block = file.read(count, dtype="float32", always_2d=True)
+    if not len(block):
+        return np.zeros(0, np.float32)
+    return resample(
+        to_mono(block.mean(axis=1) if channel is None else block[:, channel]), file.samplerate
+    )
 
 
 def read(path: Path) -> Samples:

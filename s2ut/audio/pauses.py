@@ -8,6 +8,7 @@ SILENT_PEAK = 1e-4  # three steps of 16-bit audio, so dither still counts as sil
 EDGE_LEVEL = 0.005  # of the peak: -46 dB
 STEP = RATE // 100
 PAUSE_STEPS = 15
+PAUSE_ENERGY = 0.003  # of the loudest step: -25 dB
 SPLIT_ABOVE = 1.5
 """A model takes a clip whole up to this many times the longest that it was trained on."""
 
@@ -16,11 +17,27 @@ def is_silent(samples: Samples) -> bool:
     return not len(samples) or float(np.ptp(samples)) < 2 * SILENT_PEAK
 
 
+def sounding(samples: Samples) -> slice:
+    """From the first sample to the last that isn't silence."""
+    size = np.abs(samples)
+    loud = size >= EDGE_LEVEL * size.max()
+    return slice(int(loud.argmax()), len(loud) - int(loud[::-1].argmax()))
+
+
 def trim(samples: Samples) -> Samples:
     """Cut the silence off both ends, to the sample, so that its length can't change a result."""
-    level = np.abs(samples)
-    loud = level >= EDGE_LEVEL * level.max()
-    return samples[loud.argmax() : len(loud) - loud[::-1].argmax()]
+    return samples[sounding(samples)]
+
+
+def loudest_stretch(samples: Samples) -> slice:
+    """Of the stretches of sound between pauses, the one with the most energy."""
+    energy = np.square(samples[: len(samples) // STEP * STEP]).reshape(-1, STEP).sum(axis=1)
+    if not len(energy):
+        return slice(0, len(samples))
+    loud = np.flatnonzero(energy >= PAUSE_ENERGY * energy.max())
+    stretches = np.split(loud, np.flatnonzero(np.diff(loud) > PAUSE_STEPS) + 1)
+    best = max(stretches, key=lambda steps: energy[steps].sum())
+    return slice(int(best[0]) * STEP, int(best[-1] + 1) * STEP)
 
 
 def split(samples: Samples, seconds: float) -> list[Samples]:

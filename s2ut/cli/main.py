@@ -11,7 +11,7 @@ import typer
 
 from s2ut import team
 from s2ut.allocator import keep_freed_memory
-from s2ut.cli import indic
+from s2ut.cli import indic, ted
 from s2ut.cli.exits import without_traceback
 from s2ut.errors import refuse
 
@@ -86,12 +86,15 @@ def translate(
 
 @app.command()
 def score(
-    hyp: Annotated[Path, typer.Option(help="A line a sentence, or a table with id and text.")],
-    ref: Annotated[Path, typer.Option(help="The references, likewise.")],
+    hyp: Annotated[Path, typer.Option(help="Lines, a table with id and text, XML or CTM.")],
+    ref: Annotated[Path, typer.Option(help="Likewise; an STM for a CTM.")],
     lang: Annotated[str, typer.Option(help="Their language, such as hi.")],
     raw: Annotated[
-        bool, typer.Option("--raw/--normalise", help="Keep case, punctuation and digits.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--raw/--normalise", help="Keep case, punctuation and digits. Unset: only in XML."
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Score text against references: BLEU, TER, chrF and WER.
@@ -100,16 +103,16 @@ def score(
     Example:
       s2ut score --hyp heard.txt --ref reference.txt --lang hi
     """
-    from s2ut.scoring import metrics
     from s2ut.scoring.report import as_text
-    from s2ut.scoring.texts import read_aligned
+    from s2ut.scoring.texts import score_files
 
-    scores = metrics.score(*read_aligned(hyp, ref), lang, raw)
+    scores = score_files(hyp, ref, lang, raw)
     print(json.dumps(scores, indent=1) if as_json else as_text(hyp.name, scores))
 
 
 for command in (indic.evaluate, indic.submit, indic.setup_blaser):
     app.command()(command)
+app.add_typer(ted.app, name="ted")
 
 
 def prepare_process() -> None:

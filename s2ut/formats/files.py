@@ -1,10 +1,13 @@
 """Text and JSON files, fingerprints, and writes that happen whole or not at all."""
 
+import gzip
 import hashlib
+import io
 import json
 import re
 import secrets
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,18 +15,31 @@ from typing import Any
 
 from s2ut.errors import UserError
 
+LARGEST_TEXT = 1 << 30
 LONGEST_NAME = 200  # bytes; file systems allow 255
 
 
-def read_lines(path: Path) -> list[str]:
+def read_bytes(path: Path, largest: int) -> bytes:
+    """A file's contents, unpacked if its name ends in `.gz`, and refused past `largest` bytes."""
+    data = bytearray()
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            while len(data) <= largest and (block := file.read(1 << 24)):
+                data += block
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    if len(data) > largest:
+        raise UserError(f"{path}: it is larger than the limit of {largest >> 20} MB")
+    return bytes(data)
+
+
+def read_lines(path: Path, largest: int = LARGEST_TEXT) -> list[str]:
     """The lines of a UTF-8 file, with any line ending and with or without a BOM."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(read_bytes(path, largest)), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}:{line}: not UTF-8 text. Save the file as UTF-8.") from error
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from error
     return text.removesuffix("\n").split("\n") if text else []
 
 

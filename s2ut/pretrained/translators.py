@@ -8,17 +8,17 @@ import torch
 
 from s2ut.devices import batch_budget, for_inference, in_batches
 from s2ut.pretrained.hub import load_weights, transformers
-from s2ut.text.languages import FLORES, Pair, base_language
-from s2ut.text.sentences import split_text
+from s2ut.text.languages import FLORES, NAMES, Pair, base_language
+from s2ut.text.sentences import is_one_sentence, split_text
 
-T5_LANGUAGES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian"}
+T5_TARGETS = ("de", "fr", "ro")
 
 
 class TextTranslator(ABC):
     """Translates every word: a long text is split, and so is one whose translation doesn't end."""
 
-    LONGEST = 128
-    """Source tokens. Models trained on sentences leave parts of anything longer out."""
+    LONGEST, LONGEST_PASSAGE = 128, 40
+    """Source tokens of one sentence, and of several. Models leave parts of anything longer out."""
     normalised = False
     """Whether it was trained on text with no case or punctuation."""
     budget: int
@@ -35,8 +35,11 @@ class TextTranslator(ABC):
         return 3 * len(row) + 10
 
     def translate(self, texts: Sequence[str], longest: int | None = None) -> list[str]:
-        most = longest or self.LONGEST
-        groups = [split_text(text, lambda p: len(self.encode(p)) <= most) for text in texts]
+        def fits(piece: str) -> bool:
+            most = self.LONGEST if is_one_sentence(piece) else self.LONGEST_PASSAGE
+            return len(self.encode(piece)) <= min(most, longest or most)
+
+        groups = [split_text(text, fits) for text in texts]
         rows = {piece: self.encode(piece) for group in groups for piece in group}
         results = in_batches(self._batch, list(rows.values()), self.budget)
         done = {}
@@ -56,9 +59,9 @@ class HubTranslator(TextTranslator):
         self.options: dict[str, Any] = {"num_beams": beam, "do_sample": False, "max_length": None}
         kind = self.model.config.model_type
         if kind == "t5":
-            if source != "en" or target not in T5_LANGUAGES:
+            if source != "en" or target not in T5_TARGETS:
                 raise ValueError(f"T5 translates English to German, French or Romanian, not {pair}")
-            self.prefix = f"translate English to {T5_LANGUAGES[target]}: "
+            self.prefix = f"translate English to {NAMES[target]}: "
         elif kind == "m2m_100":
             self.options["forced_bos_token_id"] = self._name_languages(source, target)
         elif kind == "marian":

@@ -27,6 +27,8 @@ CONF = "s2ut.conf"
 TEXT_SETTINGS = (
     "out",
     "work",
+    "ted.other",
+    "ted.text",
     "corpus.root",
     "corpus.synthesise",
     "units.encoder",
@@ -106,11 +108,11 @@ def _if_constrained(then: Any, otherwise: Any, *, _root_: Any) -> Any:
     return then if _root_.condition == "constrained" else otherwise
 
 
-def load_settings(words: Sequence[str]) -> Settings:
+def load_settings(words: Sequence[str], schema: type[Settings] = Settings) -> Settings:
     """Later words win over earlier ones."""
     store, groups = ConfigStore.instance(), _groups()
     OmegaConf.register_new_resolver("if_constrained", _if_constrained, replace=True)
-    store.store("s2ut_settings", Settings, package="_global_")
+    store.store("s2ut_settings", schema, package="_global_")
     for kind, config in TRANSLATORS.items():
         store.store(f"{kind}_fields", config, group="model")
     overrides = dict(_override(word, groups) for word in words)

@@ -41,7 +41,9 @@ class Plan:
         training: TrainConfig,
         corpora: dict[Pair, Corpus],
         normalised: tuple[str, ...] = ("source", "target"),
+        vocabularies: Path | None = None,
     ) -> None:
+        """`normalised`: the sides whose text loses its case and punctuation."""
         self.workspace, self.config, self.training = workspace, config, training
         self.corpora, self.normalised = corpora, normalised
         self.languages = sorted({pair.target for pair in corpora})
@@ -66,7 +68,7 @@ class Plan:
             )
             for split in SPLITS
         }
-        self.vocabularies = self._learn_vocabularies()
+        self.vocabularies = vocabularies or self._learn_vocabularies()
 
     def _select(self, split: str) -> list[Example]:
         longest = self.training.max_seconds
@@ -182,6 +184,7 @@ class Plan:
         inputs = {
             "network": blueprint,
             "seed": seed,
+            "vocabularies": self.vocabularies.name,
             "examples": fingerprint(self.examples),
             "stores": [
                 p.name for paths in (self.features, units) for s in SPLITS for p in paths[s]
@@ -194,11 +197,19 @@ class Plan:
         return self.workspace.training("train", title, inputs, config, train, blueprint.codebooks())
 
     def package(
-        self, weights: Path, sides: Mapping[str, TargetSide], made_from: dict[str, Any], **more: Any
+        self,
+        weights: Path,
+        sides: Mapping[str, TargetSide],
+        made_from: dict[str, Any],
+        inside: Files | None = None,
+        **more: Any,
     ) -> Files:
-        """The model folder of the network whose final weights are in `weights`."""
+        """The model folder of the network whose final weights are in `weights`.
+
+        `inside`: other models that go with it. `more`: other fields of its manifest.
+        """
         speaking = [sides[code] for code in self.languages if self.speaks]
-        files: Files = {NETWORK: weights / WEIGHTS}
+        files: Files = {NETWORK: weights / WEIGHTS, **(inside or {})}
         files |= {path.name: path for path in self.vocabularies.glob("*.spm")}
         files |= {name: path for side in speaking for name, path in side.files().items()}
         units = {side.language: side.codebook.origin() for side in speaking}

@@ -14,7 +14,11 @@ METRICS = ("bleu", "ter", "chrf", "wer")
 
 
 def score(
-    hypotheses: Sequence[str], references: Sequence[str], language: str, raw: bool = False
+    hypotheses: Sequence[str],
+    references: Sequence[str],
+    language: str,
+    raw: bool = False,
+    cased_ter: bool = False,
 ) -> dict[str, Any]:
     """Each metric on a scale of 100. An empty hypothesis counts like any other."""
     if not raw:
@@ -24,7 +28,7 @@ def score(
         raise UserError("The references hold no words, so there is nothing to score against")
     metrics = {
         "bleu": BLEU(tokenize="zh" if base_language(language) == "zh" else "13a", force=True),
-        "ter": TER(),
+        "ter": TER(case_sensitive=cased_ter),
         "chrf": CHRF(),
     }
     scores = {name: m.corpus_score(hypotheses, [references]).score for name, m in metrics.items()}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from s2ut.formats.files import write_text
+from s2ut.scoring.sclite import COUNTS
 
 HEADINGS = {"bleu": "BLEU", "ter": "TER", "chrf": "chrF", "wer": "WER"}
 BESIDE = {
@@ -41,7 +42,10 @@ def score_rows(scores: dict[str, Any]) -> list[list[str]]:
         "the system": scores,
         **{t: scores[key] for key, t in BESIDE.items() if key in scores},
     }
-    return [[label, *(f"{entry[m]:.2f}" for m in HEADINGS)] for label, entry in entries.items()]
+    return [
+        [label, *(f"{entry[m]:.2f}" for m in HEADINGS if m in scores)]
+        for label, entry in entries.items()
+    ]
 
 
 def remarks(scores: dict[str, Any]) -> list[str]:
@@ -61,7 +65,7 @@ def remarks(scores: dict[str, Any]) -> list[str]:
 
 def provenance(scores: dict[str, Any]) -> list[str]:
     """What made a score."""
-    keys = ("rows", "recogniser", "references", "normalisation")
+    keys = ("rows", *COUNTS, "recogniser", "references", "normalisation")
     settings = "; ".join(f"{key}: {scores[key]}" for key in keys if key in scores)
     return [settings, *(f"{HEADINGS[m]}: {text}" for m, text in scores["signatures"].items())]
 
@@ -69,7 +73,7 @@ def provenance(scores: dict[str, Any]) -> list[str]:
 def as_text(title: str, scores: dict[str, Any]) -> str:
     if "not_scored" in scores:
         return "\n".join([f"{title}: not scored, since {scores['not_scored']}", *remarks(scores)])
-    rows = [[title, *HEADINGS.values()], *score_rows(scores)]
+    rows = [[title, *(text for m, text in HEADINGS.items() if m in scores)], *score_rows(scores)]
     width = max(len(row[0]) for row in rows)
     table = [row[0].ljust(width) + "".join(cell.rjust(8) for cell in row[1:]) for row in rows]
     return "\n".join([*table, *remarks(scores), *(f"  {line}" for line in provenance(scores))])

@@ -1,16 +1,23 @@
 """Reading hypotheses and references, and making them meet."""
 
 from pathlib import Path
+from typing import Any
 
 from s2ut.errors import UserError, refuse
+from s2ut.formats import nist
 from s2ut.formats.files import read_lines
 from s2ut.formats.tables import parse_table
+from s2ut.scoring.metrics import score
+from s2ut.scoring.sclite import score_ctm
 
 TEXT_COLUMNS = ("text", "tgt_text")
 
 
 def _read(path: Path) -> dict[str, str] | list[str]:
     """Texts by id from a table, or the lines of a plain file."""
+    if nist.is_xml(path):
+        texts = nist.read_set(path).texts().items()
+        return {f"{id} of talk {talk}": text for (talk, id), text in texts}
     lines = read_lines(path)
     table = parse_table(path, lines, ("id", *TEXT_COLUMNS))
     column = next((name for name in TEXT_COLUMNS if table and name in table.columns), None)
@@ -18,13 +25,13 @@ def _read(path: Path) -> dict[str, str] | list[str]:
         if path.suffix.lower() in (".tsv", ".csv"):
             raise UserError(f"{path}:1: a table needs a header with the columns id and text")
         return lines
-    texts, problems = dict[str, str](), list(table.problems)
+    by_id, problems = dict[str, str](), list(table.problems)
     for record in table.records:
-        if record.cells["id"] in texts:
+        if record.cells["id"] in by_id:
             problems.append(f"{record.where}: the id {record.cells['id']} is used twice")
-        texts[record.cells["id"]] = record.cells[column]
+        by_id[record.cells["id"]] = record.cells[column]
     refuse(problems, str(path))
-    return texts
+    return by_id
 
 
 def read_aligned(hypothesis_file: Path, reference_file: Path) -> tuple[list[str], list[str]]:
@@ -50,3 +57,19 @@ def read_aligned(hypothesis_file: Path, reference_file: Path) -> tuple[list[str]
             "Without ids in both, they meet by position, so the counts must agree."
         )
     return said, wanted
+
+
+def score_files(
+    hypothesis: Path, reference: Path, language: str, raw: bool | None
+) -> dict[str, Any]:
+    """`raw`, if unset, is true for the campaign's formats, which it scored as they are."""
+    suffixes = hypothesis.suffix.lower(), reference.suffix.lower()
+    if {".ctm", ".stm"} & set(suffixes):
+        if suffixes != (".ctm", ".stm") or raw is False:
+            raise UserError(
+                "A .ctm is scored against an .stm, as they are: --hyp X.ctm --ref Y.stm"
+            )
+        return score_ctm(hypothesis, reference)
+    is_xml = nist.is_xml(hypothesis) or nist.is_xml(reference)
+    raw = is_xml if raw is None else raw
+    return score(*read_aligned(hypothesis, reference), language, raw, cased_ter=raw and is_xml)

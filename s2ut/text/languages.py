@@ -16,6 +16,12 @@ FLORES = {
 }
 """The codes by which NLLB and SONAR know a language."""
 THREE_LETTERS = {short: long[:3] for short, long in FLORES.items()}
+NAMES = {
+    **{"en": "English", "hi": "Hindi", "mr": "Marathi", "pa": "Punjabi", "ar": "Arabic"},
+    **{"de": "German", "es": "Spanish", "fr": "French", "nl": "Dutch", "pl": "Polish"},
+    **{"pt": "Portuguese", "ro": "Romanian", "ru": "Russian", "sk": "Slovak", "sl": "Slovenian"},
+    **{"tr": "Turkish", "zh": "Chinese"},
+}
 SCRIPTS = {"en": "Latin", "hi": "Devanagari", "mr": "Devanagari", "pa": "Gurmukhi"}
 
 

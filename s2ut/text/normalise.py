@@ -18,6 +18,9 @@ LONGEST_NUMBER = 15  # digits; longer ones are read out one by one
 
 # Commas group digits in threes, or in twos and a last three as in India's 2,50,000.
 NUMBER = re.compile(r"(\d{1,3}(?:,\d{2,3})*,\d{3}(?!\d)|\d+)(?:\.(\d+))?((?:st|nd|rd|th)\b)?")
+MONEY = re.compile(r"([$£€])(\d[\d,]*(?:\.\d+)?(?: (?:thousand|[mb]illion|trillion))?)")
+CURRENCIES = {"$": "dollar", "£": "pound", "€": "euro"}
+DECADE = re.compile(r"\b(\d?\d?[1-9]0)'?s\b")
 INVISIBLE = regex.compile(r"\p{Cf}")
 # Marks (\p{M}) are kept: they are the vowel signs of Indic scripts.
 WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:'\p{Latin}[\p{L}\p{M}]*)*")
@@ -62,6 +65,9 @@ def normalise(text: str, language: str) -> str:
     """
     language = base_language(language)
     text = unicodedata.normalize("NFKC", INVISIBLE.sub("", text)).lower().replace("\u2019", "'")
+    if language == "en":
+        text = MONEY.sub(lambda m: f"{m[2]} {CURRENCIES[m[1]]}{'s' * (m[2] != '1')}", text)
+        text = DECADE.sub(lambda m: f"{_spell(m[1], 'en', 'year')}s".replace("ys", "ies"), text)
     text = NUMBER.sub(lambda match: _spell_match(match, language), text)
     text = text.replace("%", f" {PERCENT.get(language, '')} ")
     if language == "en":

@@ -3,8 +3,14 @@
 import re
 from collections.abc import Callable
 
-# From the best place to cut to the worst: after a sentence, a clause, a word, a character.
-BREAKS = [r"[.?!।؟]['\"»”)]*\s+|[。？！]", r"[,;:،؛]\s+|\s-+\s+|[，；：、]", r"\s+", r"."]
+# A full stop after an initial or a title, as in "U.S." or "Dr.", ends no sentence.
+SENTENCE_END = r"(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)\.|[?!।؟])['\"»”)]*\s+|[。？！](?=.)"
+BREAKS = [SENTENCE_END, r"[,;:،؛]\s+|\s-+\s+|[，；：、]", r"\s+", r"."]
+"""From the best place to cut to the worst: after a sentence, a clause, a word, a character."""
+
+
+def is_one_sentence(text: str) -> bool:
+    return not re.search(SENTENCE_END, text)
 
 
 def split_text(text: str, fits: Callable[[str], bool]) -> list[str]:

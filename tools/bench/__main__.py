@@ -118,5 +118,21 @@ def recognisers(
     _show(measure(data, model, language or [], clips), json_file)
 
 
+@app.command()
+def ted(
+    data: Annotated[
+        Path, typer.Option(envvar="S2UT_TEST_DATA", help="Holds the campaign's files.")
+    ],
+    case: Annotated[list[str] | None, typer.Option(help="Only these cases.")] = None,
+    beam: Annotated[int, typer.Option(min=1)] = 4,
+    work: Work = Path("exp/bench-ted"),
+    json_file: Json = None,
+) -> None:
+    """Scores and times of the TED commands, beside plain batched transformers."""
+    from tools.bench.ted import measure
+
+    _show(measure(data, work.absolute(), case or [], beam), json_file)
+
+
 if __name__ == "__main__":
     run_app(app, "tools/bench.sh")

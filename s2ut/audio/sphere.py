@@ -1,0 +1,24 @@
+"""SPHERE files compressed with shorten, the one kind that libsndfile can't read."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from s2ut.errors import UserError
+
+
+def is_shortened(path: Path) -> bool:
+    with path.open("rb") as file:
+        header = file.read(1024)
+    return header.startswith(b"NIST_1A") and b"shorten" in header
+
+
+def unpack(path: Path, target: Path, seconds: int) -> None:
+    """Write at most so many seconds of its samples to a WAV file."""
+    if not shutil.which("ffmpeg"):
+        raise UserError("it is compressed with shorten, which needs ffmpeg. Install that.")
+    command = ["ffmpeg", "-nostdin", "-v", "error", "-f", "nistsphere", "-i", f"file:{path}"]
+    done = subprocess.run([*command, "-t", str(seconds), f"file:{target}"], capture_output=True)
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip().split("\n")[-1]
+        raise UserError(f"ffmpeg can't unpack it ({reason})")

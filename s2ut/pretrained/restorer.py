@@ -1,0 +1,152 @@
+"""Giving English its case and punctuation back, by asking a language model word by word.
+
+Each word may come in a few forms: as it is or with capitals, and after a comma or a full stop. The
+model reads what has been chosen so far, and the likeliest form is taken. No word is ever changed.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from s2ut.batching import chunks
+from s2ut.devices import batch_budget, best_device, in_batches
+from s2ut.pretrained.hub import loading
+from s2ut.pretrained.language_models import HubLanguageModel
+
+OPENING = (
+    "Transcript of a TED talk, in full.\n"
+    "Thank you. It's good to be here, in California. I want to tell you a story."
+)
+WORDS_AT_ONCE = 100
+MARGIN = 5.0  # a form whose first token is this much less likely than another's is dropped
+BIAS = {"": 0.0, ",": 0.0, ".": -2.0}
+"""A mark can't know the words after the next, and a wrong full stop costs more than a comma."""
+
+
+class Form(NamedTuple):
+    text: str
+    tokens: list[int]
+    bias: float
+
+
+class _Reading:
+    """A batch of texts that the model has read so far, and its guess at each one's next token."""
+
+    def __init__(self, model: Any, rows: int, device: torch.device) -> None:
+        self.model, self.device = model, device
+        self.past: Any = None
+        self.seen = torch.zeros(rows, 0, dtype=torch.bool, device=device)
+
+    def _run(self, branches: list[list[list[int]]]) -> tuple[Tensor, Tensor]:
+        """The states of each row's branches, end to end. Each sees the past, but not the others."""
+
+        def padded(rows: list[list[int]], value: int) -> Tensor:
+            tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
+            return pad_sequence(tensors, batch_first=True, padding_value=value).to(self.device)
+
+        tokens = padded([[token for branch in own for token in branch] for own in branches], 0)
+        owner = padded(
+            [[n for n, branch in enumerate(own) for _ in branch] for own in branches], -1
+        )
+        within = (owner[:, :, None] == owner[:, None]).tril()
+        mask = torch.cat([self.seen[:, None].expand(-1, tokens.shape[1], -1), within], dim=2)
+        output = self.model.base_model(
+            tokens,
+            attention_mask=torch.where(mask, 0.0, -1e9)[:, None],
+            position_ids=mask.sum(dim=2) - 1,
+            past_key_values=self.past,
+            use_cache=True,
+        )
+        self.past = output.past_key_values
+        return output.last_hidden_state, owner >= 0
+
+    def _log_probs(self, states: Tensor) -> Tensor:
+        return self.model.get_output_embeddings()(states).log_softmax(dim=-1)
+
+    def read(self, rows: list[list[int]]) -> Tensor:
+        """Add these tokens to the first rows, and drop the rest. Returns the next one's chances."""
+        if len(rows) < len(self.seen):
+            self.seen = self.seen[: len(rows)]
+            self.past.batch_select_indices(torch.arange(len(rows), device=self.device))
+        states, real = self._run([[row] for row in rows])
+        self.seen = torch.cat([self.seen, real], dim=1)
+        return self._log_probs(states[range(len(rows)), real.sum(dim=1) - 1])
+
+    def consider(self, forms: list[list[Form]]) -> list[list[float]]:
+        """The log-probability of each form's tokens after its first. Nothing is remembered."""
+        wanted = [token for own in forms for form in own for token in form.tokens[1:]]
+        each: list[float] = []
+        if wanted:
+            states, real = self._run([[form.tokens[:-1] for form in own] for own in forms])
+            self.past.crop(-real.shape[1])
+            each = self._log_probs(states[real])[range(len(wanted)), wanted].tolist()
+        scores = iter(each)
+        return [[sum(next(scores) for _ in form.tokens[1:]) for form in own] for own in forms]
+
+
+class Restorer:
+    def __init__(self, language_model: HubLanguageModel) -> None:
+        self.lm, self.encode = language_model, cache(language_model.encode)
+
+    def restore(self, texts: Sequence[str]) -> list[str]:
+        """Marks that a text has already are kept."""
+        groups = [
+            list(chunks((t.lower() if t.isupper() else t).split(), WORDS_AT_ONCE)) for t in texts
+        ]
+        pieces = [piece for group in groups for piece in group]
+        done = iter(in_batches(self._batch, pieces, batch_budget(self.lm.device, 1500, 1500)))
+        return [" ".join(next(done) for _ in group) for group in groups]
+
+    def _forms(self, words: list[str], place: int) -> list[Form]:
+        after_mark = not place or not words[place - 1][-1].isalnum()
+        if place == len(words):
+            choices = [("", 0.0)] if words[-1][-1] in ".?!" else [(".", 0.0), ("?", 0.0)]
+        else:
+            word = words[place]
+            capital = word[0].upper() + word[1:]
+            cases = [word, capital, *[word.upper()] * (len(word) <= 4 and word.isalpha())]
+            if not place or words[place - 1][-1] in ".?!" or re.fullmatch(r"i('\w+)?\W*", word):
+                cases = cases[1:]
+            choices = [(f" {case}", 0.0) for case in cases]
+            if not after_mark:
+                choices += [(f", {case}", BIAS[","]) for case in cases] + [
+                    (f". {capital}", BIAS["."])
+                ]
+        return [Form(text, self.encode(text or " "), bias) for text, bias in dict.fromkeys(choices)]
+
+    def _batch(self, batch: list[list[str]]) -> list[str]:
+        rows = batch[::-1]  # the longest first, so that those still going are always the first
+        reading, texts = _Reading(self.lm.model, len(rows), self.lm.device), [""] * len(rows)
+        chosen = [self.encode(OPENING)] * len(rows)
+        for place in range(len(rows[0]) + 1):
+            going = [words for words in rows if len(words) >= place]
+            log_probs, rivals, firsts = reading.read(chosen[: len(going)]).cpu().numpy(), [], []
+            for words, own in zip(going, log_probs, strict=True):
+                scored = {
+                    form.text: (own[form.tokens[0]] + form.bias, form)
+                    for form in self._forms(words, place)
+                }
+                floor = max(score for score, _ in scored.values()) - MARGIN
+                # A form of several tokens can't end better than it starts.
+                whole = max(
+                    (s for s, form in scored.values() if len(form.tokens) == 1), default=floor
+                )
+                kept = [(s, form) for s, form in scored.values() if s >= whole]
+                rivals.append([form for _, form in kept])
+                firsts.append([score for score, _ in kept])
+            rests = reading.consider([own if len(own) > 1 else [] for own in rivals])
+            for row, (own, first, rest) in enumerate(zip(rivals, firsts, rests, strict=True)):
+                totals = [a + b for a, b in zip(first, rest or [0.0], strict=True)]
+                form = own[totals.index(max(totals))]
+                texts[row], chosen[row] = texts[row] + form.text, form.tokens
+        return [text.strip().replace(",.", ".").replace(",?", "?") for text in texts[::-1]]
+
+
+def load_restorer(name: str, setting: str) -> Restorer:
+    with loading(name, setting):
+        return Restorer(HubLanguageModel(name, best_device()))
