@@ -7,15 +7,18 @@ import pytest
 import torch
 
 import s2ut
-from helpers import TEXTS, noise, run_tiny, tiny_network
+from helpers import TEXTS, command, noise, run_tiny, tiny_network, tiny_words
+from hub_models import tiny_translator, tiny_voice
 from s2ut.audio import files as audio
 from s2ut.devices import exact_inference, for_inference
 from s2ut.formats.tables import write_table
 from s2ut.inference.direct import speech_batch
 from s2ut.inference.search import beam_search
 from s2ut.inference.speaker import Speaker
+from s2ut.inference.steps import load_synthesiser, load_text_translator
 from s2ut.models.config import GeneratorConfig
 from s2ut.models.vocoder import Vocoder
+from s2ut.text.languages import Pair
 from s2ut.training.history import read_history
 from s2ut.units import extractor
 from s2ut.units.runs import expand
@@ -114,3 +117,17 @@ def test_running_out_of_memory_loses_no_row():
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert len(waves) == 256 and min(map(len, waves)) >= 400 * 320
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_two_gpus_train_together(noises, hubert, tmp_path):
+    done = command("run", *tiny_words(noises, hubert, tmp_path, "launcher.processes=2"))
+    assert done.returncode == 0, done.stderr
+    assert s2ut.Translator.load(tmp_path).translate(noises / "0.wav").units
+
+
+def test_the_hub_s_translator_and_voice_run(tmp_path):
+    name = str(tiny_translator("marian", tmp_path / "translator"))
+    assert len(load_text_translator(name, Pair("hi", "en"), 2, "").translate(TEXTS["source"])) == 3
+    voice = load_synthesiser(str(tiny_voice(tmp_path / "voice")), "en", "")
+    assert np.isfinite(wave := voice.speak(["a book"], 0)[0][0]).all() and len(wave)

@@ -102,9 +102,9 @@ def test_all_six_directions_run_to_one_archive(runs, tmp_path):
             rows_of(runs(pair) / f"evaluations/{pair}/test/results.tsv"),
         )
         assert files[f"{stem}.{pair.target}"].decode().splitlines() == [row["text"] for row in rows]
-        assert files[f"{stem}.recogniser.txt"] == f"recogniser-{pair.target}\n".encode()
+        assert files[f"{stem}.recogniser.txt"].startswith(b"a CTC recogniser trained")
         assert len(rows) == 4 and all(
-            files[f"{stem}.audio/{r['id']}.wav"][:4] == b"RIFF" for r in rows
+            files[f"{stem}.audio/{r['source']}"][:4] == b"RIFF" for r in rows
         )
     email = (tmp_path / "ABC_E2E_UnCons_Indic2026.email.txt").read_text()
     assert "Members: X, Y" in email and email.count("Free for research: yes") == 6
@@ -150,17 +150,19 @@ def test_what_the_archive_s_name_says_must_be_true(runs, tmp_path):
 
 
 def test_the_official_list_is_what_gets_submitted_in_its_order_and_whole(
-    run_copy, corpus, tmp_path
+    runs, run_copy, corpus, tmp_path
 ):
     (tmp_path / "official/wavs").mkdir(parents=True)
     for name, clip in zip(("007", "b", "a"), (corpus / "hi").iterdir(), strict=False):
         shutil.copy(clip, tmp_path / f"official/wavs/{name}.wav")
     listed = tmp_path / "official/names.tsv"
     listed.write_text("b.wav\r\n007\r\n\r\na.wav\r\n")
-    done = command("evaluate", run_copy, listed)
+    done = command("evaluate", run_copy, listed.parent)
     assert "not scored" in done.stdout and done.returncode == 0
     [entry] = submit([run_copy], Team("T"), tmp_path, WAIVED).entries
     assert [row["id"] for row in entry.rows] == ["b", "007", "a"]
+    with pytest.raises(UserError, match="is not an official test set, as the others are"):
+        submit([run_copy, runs("en-hi")], Team("T"), tmp_path, WAIVED)
     listed.write_text("b\n007\nc\n")
     (entry.folder / entry.rows[0]["audio"]).unlink()
     with pytest.raises(UserError) as error:
@@ -173,8 +175,9 @@ def test_the_official_list_is_what_gets_submitted_in_its_order_and_whole(
         assert cause in str(error.value)
 
 
-def test_results_of_an_earlier_model_are_not_submitted(run_copy, corpus, hubert, tmp_path):
-    run_tiny(corpus, hubert, run_copy, "train.lr=1e-4")
+@pytest.mark.parametrize("word", ["train.lr=1e-4", "translate.beam=1"])
+def test_results_of_an_earlier_model_are_not_submitted(run_copy, corpus, hubert, tmp_path, word):
+    run_tiny(corpus, hubert, run_copy, word)
     with pytest.raises(UserError, match="comes from an earlier model"):
         submit([run_copy], Team("T"), tmp_path, WAIVED)
 

@@ -87,6 +87,12 @@ def test_a_sweep_gives_each_combination_a_folder():
     assert {r.work for r in runs} == {"/s"} and runs[3].train.speeds == [0.9, 1.0]
 
 
+def test_a_sweep_goes_on_past_a_run_that_fails(corpus, hubert, tmp_path):
+    done = command("run", "-m", *tiny_words(f"nowhere,{corpus}", hubert, tmp_path, "until=prepare"))
+    assert done.returncode == 1 and "corpus.root=nowhere: Error: The corpus folder" in done.stderr
+    assert "Stopped after prepare" in done.stdout
+
+
 def test_runs_side_by_side_share_their_units_and_vocoder(corpus, hubert, tmp_path):
     words = [sys.executable, "-m", "s2ut", "run", "-m", *tiny_words(corpus, hubert, tmp_path)]
     options = {
@@ -110,8 +116,9 @@ def test_runs_side_by_side_share_their_units_and_vocoder(corpus, hubert, tmp_pat
     )
 
 
+@pytest.mark.parametrize(("number", "workers"), [(signal.SIGUSR2, 0), (signal.SIGTERM, 1)])
 def test_a_warning_signal_saves_and_the_run_goes_on_to_the_same_weights(
-    finished, corpus, hubert, tmp_path
+    finished, corpus, hubert, tmp_path, number, workers
 ):
     words = [f"vocoder.model={finished.folder}", "train.max_updates=40", "train.validate_every=40"]
     run_tiny(corpus, hubert, tmp_path / "whole", *words)
@@ -122,14 +129,14 @@ def test_a_warning_signal_saves_and_the_run_goes_on_to_the_same_weights(
         "run",
         *tiny_words(corpus, hubert, tmp_path / "cut", *words),
     ]
-    process = subprocess.Popen(start)
+    process = subprocess.Popen([*start, f"train.workers={workers}"], start_new_session=True)
     while not any(
         "train_inner" in log.read_text() for log in tmp_path.glob("cut/train/*/train.log")
     ):
         assert process.poll() is None
         time.sleep(0.05)
-    process.send_signal(signal.SIGUSR2)
-    assert process.wait() == -signal.SIGUSR2
+    os.killpg(process.pid, number)
+    assert process.wait() == -number
     [saved] = tmp_path.glob("cut/train/*/saved.json")
     assert 0 < read_json(saved) < 40
     run_tiny(corpus, hubert, tmp_path / "cut", *words)
@@ -178,3 +185,5 @@ def test_a_sweep_runs_on_slurm(corpus, hubert, tmp_path):
     done = command("run", "-m", *tiny_words(corpus, hubert, tmp_path, *words, "train.lr=1e-4"))
     assert done.returncode == 0 and done.stdout.count("Model:") == 2
     assert len(list(tmp_path.glob("vocoder/*/history.json"))) == 1
+    failed = command("run", *tiny_words(tmp_path, hubert, tmp_path / "bad", *words[:3]))
+    assert failed.returncode == 1 and "found neither a table" in failed.stderr

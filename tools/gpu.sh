@@ -32,6 +32,7 @@ if [[ ! -x $python ]]; then
   rm -rf .wheels/site/s2ut && cp -r s2ut .wheels/site && cp -r conf .wheels/site/s2ut
   export PYTHONPATH=$PWD/.wheels/site:$PWD PYTHONSAFEPATH=1
 fi
+"$python" -c 'import sys, torch; torch.cuda.is_available() or sys.exit("Error: torch finds no GPU.")'
 mkdir -p "$out"
 status=0
 "$python" -m pytest -o pythonpath=tests tests/test_gpu.py 2>&1 | tee "$out/tests.log" || status=$?

@@ -38,7 +38,9 @@ def submit(
     runs: Annotated[list[Path], typer.Argument(help="A run for each direction.")],
     team: Annotated[str, typer.Option(help="The team's id.")],
     out: Annotated[Path, typer.Option(help="The folder for the archive and the email.")],
-    test: Annotated[str | None, typer.Option(help="Which of the runs' test sets.")] = None,
+    test: Annotated[
+        list[str] | None, typer.Option(help="A test set's name; once for each.")
+    ] = None,
     blaser: Annotated[bool, typer.Option(help="Require BLASER scores.")] = True,
     condition: Annotated[
         Literal["Cons", "UnCons"] | None,
@@ -68,11 +70,13 @@ def submit(
         runs,
         submission.Team(team, institute, contact, member or [], abstract, free),
         out,
-        submission.Choices(test, label, condition, blaser, prefix),
+        submission.Choices(test or [], label, condition, blaser, prefix),
     )
     for entry in made.entries:
         kind = f"{entry.pair} {entry.label} {entry.condition}"
         print(f"{kind}: {len(entry.rows)} utterances of {entry.folder}")
+        for remark in entry.remarks():
+            print(f"  {remark}")
     print(f"Archive: {made.archive}\nEmail: {made.email}")
     if submission.BLANK in made.email.read_text(encoding="utf-8"):
         print(f"Before you send it, complete each {submission.BLANK} in the email.")

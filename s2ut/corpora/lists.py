@@ -71,4 +71,10 @@ def read_list(path: Path, problems: list[str], folder: Path | None = None) -> li
             rows.append(Row(where, id or stem(file), file))
         except UserError as error:
             problems.append(f"{where}: {error}")
+    files = [row.src_audio for row in rows[:2] if row.src_audio]
+    if not table and len(files) == 2 and not files[0].suffix and files[1].is_file():
+        problems.append(
+            f"{rows[0].where}: {files[0].name} is no recording. If this is a header, call that "
+            "column audio, or name it in corpus.layout.columns.src_audio"
+        )
     return rows

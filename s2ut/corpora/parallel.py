@@ -8,6 +8,7 @@ from s2ut.corpora.rows import Utterance
 from s2ut.errors import UserError, refuse
 from s2ut.formats import nist
 from s2ut.formats.files import read_lines
+from s2ut.formats.tables import split_at_tabs
 from s2ut.text.languages import Pair
 
 # What WIT3 says about a talk, each on a line of its own.
@@ -42,11 +43,7 @@ def other_side(path: Path, pair: Pair) -> Path | None:
 
 
 def _two_columns(path: Path) -> list[tuple[str, str, str]]:
-    rows = [
-        (f"line {n}", line.split("\t"))
-        for n, line in enumerate(read_lines(path), 1)
-        if line.strip()
-    ]
+    rows = [(f"line {n + 1}", cells) for n, cells in split_at_tabs(read_lines(path)) if any(cells)]
     wrong = [
         f"{where}: expected a sentence, a tab and its translation"
         for where, cells in rows

@@ -74,7 +74,7 @@ def read_fleurs(root: Path, pair: Pair, problems: list[str], splits: tuple[str, 
 def is_cvss(table: Path) -> bool:
     """Whether its lines are a Common Voice clip and a translation."""
     first = next((line for line in read_lines(table) if line.strip()), "").split("\t")
-    return len(first) == 2 and first[0].endswith(".mp3")
+    return len(first) == 2 and first[0].startswith("common_voice_")
 
 
 def read_cvss(table: Path, split: str, layout: Layout, problems: list[str]) -> list[Row]:

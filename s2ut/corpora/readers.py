@@ -1,10 +1,11 @@
 """Reading a corpus's rows, from tables or from folders of recordings paired by name."""
 
+from functools import partial
 from pathlib import Path
 
 from s2ut.audio import files as audio
 from s2ut.corpora import public
-from s2ut.corpora.lists import locate, read_list
+from s2ut.corpora.lists import Finder, locate, read_list
 from s2ut.corpora.rows import COLUMNS, SPLITS, Layout, Row, Rows
 from s2ut.errors import UserError, suggest
 from s2ut.formats.files import read_lines
@@ -58,24 +59,20 @@ def read_rows(path: Path, split: str, layout: Layout, root: Path, problems: list
         # Other columns are ignored, but a misspelt one would silently lose what it holds.
         if column not in theirs.values() and (hint := suggest(column, absent, closeness=0.75)):
             problems.append(f"{path}: the header has the unknown column {column}.{hint}")
-    rows = []
+    rows, own = [], {side: folder or path.parent for side, folder in folders.items()}
+    # With two sides, a search below the folder could take one for the other.
+    one_sided = theirs["tgt_audio"] not in table.columns
+    find = Finder(own["src_audio"]) if one_sided else partial(locate, folder=own["src_audio"])
     for record in table.records:
         cells = {ours: record.cells.get(name, "") for ours, name in theirs.items()}
         try:
-            source, target = (
-                locate(cells[column], folder or path.parent) if cells[column] else None
-                for column, folder in folders.items()
-            )
+            source = find(cells["src_audio"]) if cells["src_audio"] else None
+            target = locate(cells["tgt_audio"], own["tgt_audio"]) if cells["tgt_audio"] else None
         except UserError as error:
             problems.append(f"{record.where}: {error}")
             continue
-        name = (
-            cells["id"]
-            if theirs["id"] in table.columns
-            else source.stem
-            if source
-            else record.where
-        )
+        unnamed = source.stem if source else record.where
+        name = cells["id"] if theirs["id"] in table.columns else unnamed
         texts = cells["src_text"], cells["tgt_text"], cells["tgt_speaker"]
         rows.append(Row(record.where, name, source, target, *texts))
     if not table.records and not table.problems:
@@ -182,3 +179,16 @@ def read_corpus(root: Path, pair: Pair, problems: list[str], layout: Layout | No
                 f"{language}. Is the pair the right one, and the right way round?"
             )
     return rows
+
+
+def read_test_set(path: Path, pair: Pair, layout: Layout, problems: list[str]) -> list[Row]:
+    """A table, a list of names, a folder with one of those, or a corpus's test split."""
+    if not path.is_dir():
+        return read_rows(path, "test", layout, path.parent, problems)
+    tables = [table for table in path.iterdir() if table.suffix.lower() == ".tsv"]
+    if len(tables) == 1 and not layout.tables and not find_tables(path):
+        return read_test_set(tables[0], pair, layout, problems)
+    splits = read_splits(path, pair, layout, problems, ("test",))
+    if "test" not in splits:
+        raise UserError(f"{path} has no test split. Name a table instead.")
+    return splits["test"]

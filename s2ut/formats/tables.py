@@ -31,7 +31,7 @@ class Table:
     """Lines that don't fit the header. They are not among the records."""
 
 
-def _split_at_tabs(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+def split_at_tabs(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
     """Most TSV files have no quoting, and a sentence may open with a quotation mark.
 
     So quotes count only where they wrap a whole cell, as a spreadsheet writes them.
@@ -57,7 +57,7 @@ def _split_at_tabs(lines: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
 def _split(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str] | str]]:
     """Each row's index in `lines` with its cells, or with the reason that it has none."""
     if separator == "\t":
-        yield from _split_at_tabs(lines)
+        yield from split_at_tabs(lines)
         return
     reader = csv.reader(
         (line + "\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True

@@ -79,7 +79,7 @@ class Evaluator:
 
     def recogniser(self, language: str) -> str:
         name = self.settings.asr.name(language)
-        return str(own_recogniser(self.workspace.root, language)) if name == OWN else name
+        return str(own_recogniser(self.model.path.parent, language)) if name == OWN else name
 
     def check(self, language: str) -> None:
         """Load the recogniser, to meet any error before translating."""

@@ -1,6 +1,8 @@
 """Starting a run's processes: here, several of them here, or as Slurm jobs."""
 
+import logging
 import os
+import re
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -96,6 +98,7 @@ def _submit(work: Work, settings: Settings) -> Any:
     config, logs = settings.launcher, settings.folder() / "slurm"
     if not shutil.which("sbatch"):
         raise UserError("launcher=slurm needs Slurm's sbatch, which is not on this machine's PATH")
+    logging.getLogger("submitit").setLevel(logging.ERROR)
     executor = submitit.AutoExecutor(
         logs, cluster="slurm", slurm_max_num_timeout=config.requeues + 1
     )
@@ -114,21 +117,26 @@ def _failure(job: Any) -> str | None:
     try:
         job.results()
     except UncompletedJobError as error:
-        lines = str(error).split("\n")
-        own = [line.partition("UserError: ")[2] for line in lines if "UserError: " in line]
-        return f"job {job.job_id}: {[*own, 'it failed'][0]} (see {job.task(0).paths.stderr})"
+        own = re.search(r"UserError: (.*?)\n+-{10}", str(error), re.S)
+        reason = own[1] if own else "it failed"
+        return f"job {job.job_id}, with its log in {job.task(0).paths.stderr}: {reason}"
     print(job.task(0).stdout() or "", end="")
     return None
 
 
 def launch(work: Work, runs: Sequence[Settings]) -> None:
     """Local runs go one after another. Slurm's are all queued at once."""
-    jobs = []
+    jobs, failures = [], []
     for settings in runs:
         if settings.launcher.kind == "local":
-            _here(work, settings)
+            try:
+                _here(work, settings)
+            except SystemExit as stop:
+                if len(runs) == 1:
+                    raise
+                failures.append(f"{settings.folder()}: {stop.code}")
         elif (job := _submit(work, settings)) and settings.launcher.wait:
             jobs.append(job)
     if jobs:
         say("Waiting. Ctrl-C leaves the jobs running, and scancel stops them.")
-    refuse([failure for failure in map(_failure, jobs) if failure], "The launch")
+    refuse([*failures, *filter(None, map(_failure, jobs))], "The launch")

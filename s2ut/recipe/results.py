@@ -1,10 +1,12 @@
 """What a finished run leaves at the top of its folder, and says: scores and the report."""
 
 import os
+from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from s2ut.corpora.rows import Layout
 from s2ut.formats.files import write_json
 from s2ut.formats.tables import write_table
 from s2ut.inference.model_folder import ModelFolder
@@ -33,20 +35,24 @@ def summarise(evaluations: list[Evaluation], synthetic: bool) -> dict[str, Any]:
 
 
 def keep(
-    root: Path, evaluation: Evaluation, model: ModelFolder, listed: Path | None = None
+    root: Path,
+    evaluation: Evaluation,
+    model: ModelFolder,
+    source: tuple[Path, Layout] | None = None,
 ) -> Path:
-    """Leave a test set's results where `s2ut submit` looks for them. `listed`: its table."""
+    """Leave a test set's results where `s2ut submit` looks for them."""
     folder = root / kept.FOLDER / str(evaluation.pair) / evaluation.split
     folder.mkdir(parents=True, exist_ok=True)
     rows = [
         {
             "id": output["id"],
+            "source": Path(row.source.path).name if row.source else "",
             "audio": os.path.relpath(evaluation.folder / output["audio"], folder),
             "text": evaluation.transcripts[index],
             "note": output["note"],
             **{f"blaser_{name}": f"{v[index]:.4f}" for name, v in evaluation.blaser.items()},
         }
-        for index, output in enumerate(evaluation.outputs)
+        for index, (row, output) in enumerate(zip(evaluation.rows, evaluation.outputs, strict=True))
     ]
     (folder / kept.ABOUT).unlink(missing_ok=True)  # it vouches for the table, so it comes last
     write_table(folder / kept.TABLE, list(rows[0]), [list(row.values()) for row in rows])
@@ -54,7 +60,9 @@ def keep(
     about = kept.About(
         os.path.relpath(model.path, folder),
         model.manifest["id"],
-        str(listed.absolute()) if listed else None,
+        model.manifest["search"],
+        str(source[0]) if source else None,
+        asdict(source[1] if source else Layout()),
         [row.id for row in evaluation.rows],
     )
     write_json(folder / kept.ABOUT, about)

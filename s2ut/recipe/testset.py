@@ -8,8 +8,8 @@ from omegaconf import OmegaConf
 
 from s2ut import team
 from s2ut.corpora import readers
-from s2ut.corpora.rows import Layout, Row
 from s2ut.errors import UserError
+from s2ut.formats.files import read_json
 from s2ut.inference.model_folder import ModelFolder
 from s2ut.recipe import results
 from s2ut.recipe.compose import load_settings
@@ -17,7 +17,7 @@ from s2ut.recipe.config import AsrConfig, Settings
 from s2ut.recipe.evaluate import Evaluation, Evaluator
 from s2ut.recipe.prepare import checked
 from s2ut.recipe.workspace import Workspace
-from s2ut.text.languages import Pair
+from s2ut.scoring import kept
 
 SETTINGS = ("pair=", "out=", "asr=", "asr.", "corpus.name=", "corpus.layout.")
 
@@ -41,16 +41,17 @@ def _settings(model: ModelFolder, words: Sequence[str]) -> Settings:
     return settings
 
 
-def _rows(path: Path, pair: Pair, layout: Layout, problems: list[str]) -> list[Row]:
-    if not path.is_dir():
-        return readers.read_rows(path, "test", layout, path.parent, problems)
-    tables = [table for table in path.iterdir() if table.suffix.lower() == ".tsv"]
-    if len(tables) == 1 and not layout.tables and not readers.find_tables(path):
-        return _rows(tables[0], pair, layout, problems)
-    splits = readers.read_splits(path, pair, layout, problems, ("test",))
-    if "test" not in splits:
-        raise UserError(f"{path} has no test split. Name a table instead.")
-    return splits["test"]
+def _name(kept_sets: Path, place: Path) -> str:
+    """After its place, and unlike the name of a set from anywhere else."""
+    is_vague = place.is_file() or place.name == "test"
+    first = f"{place.parent.name}-{place.stem}" if is_vague else place.name
+    name, number = first, 1
+    while (about := kept_sets / name / kept.ABOUT).exists() and read_json(about)["source"] != str(
+        place
+    ):
+        number += 1
+        name = f"{first}-{number}"
+    return name
 
 
 def evaluate(run: Path, test_set: Path, words: Sequence[str]) -> tuple[Evaluation, Path]:
@@ -62,22 +63,16 @@ def evaluate(run: Path, test_set: Path, words: Sequence[str]) -> tuple[Evaluatio
         Workspace(settings.folder()),
         test_set.resolve(),
     )
-    rows = _rows(test_set, pair, settings.corpus.layout, problems)
+    rows = readers.read_test_set(test_set, pair, settings.corpus.layout, problems)
     if not rows and not problems:
         raise UserError(f"{test_set} names no recordings")
     utterances = checked(workspace, "test set", {"test": rows}, problems)["test"]
     evaluator = Evaluator(workspace, settings, model)
     workspace.before_work = lambda: evaluator.check(pair.target)
-    name = (
-        f"{place.parent.name}-{place.stem}"
-        if place.is_file() or place.name == "test"
-        else place.name
-    )
+    name = team.alone(lambda: _name(workspace.root / kept.FOLDER / str(pair), place))
     evaluation = evaluator.translate(pair, name, utterances)
     evaluator.score(evaluation, is_test=True)
-    is_list = place.is_file() and settings.corpus.layout == Layout()
-    folder = team.alone(
-        lambda: results.keep(workspace.root, evaluation, model, place if is_list else None)
-    )
+    source = place, settings.corpus.layout
+    folder = team.alone(lambda: results.keep(workspace.root, evaluation, model, source))
     results.report(folder, [evaluation], synthetic=False)
     return evaluation, folder

@@ -1,9 +1,12 @@
 """One direction's entry to the IWSLT 2026 Indic track: finding it in a run, and checking it."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from s2ut.corpora.readers import read_rows
+from s2ut.corpora.readers import read_test_set
 from s2ut.corpora.rows import Layout
 from s2ut.errors import UserError
 from s2ut.formats.files import read_json
@@ -21,7 +24,7 @@ class Entry:
     folder: Path
     """Of the test set's results."""
     model: ModelFolder
-    recogniser: str
+    scores: dict[str, Any]
     rows: list[dict[str, str]]
     """In the list's order."""
 
@@ -40,42 +43,59 @@ class Entry:
         return "UnCons" if self.outside else "Cons"
 
     @property
+    def has_references(self) -> bool:
+        return "not_scored" not in self.scores
+
+    @property
+    def recogniser(self) -> str:
+        name = self.scores["recogniser"]
+        own = name == f"recogniser-{self.pair.target}"
+        return "a CTC recogniser trained by s2ut on the corpus's target speech" if own else name
+
+    def remarks(self) -> list[str]:
+        """What deserves a look before it is sent."""
+        counts = Counter(note for row in self.rows for note in row["note"].split("; ") if note)
+        counts["the transcript is empty"] = sum(not row["text"] for row in self.rows)
+        lines = [f"{count} rows: {note}" for note, count in counts.items() if count]
+        if self.has_references:
+            lines.append(
+                "This set has references, which the official one lacks. Is it the right one?"
+            )
+        return lines
+
+    @property
     def has_blaser(self) -> bool:
         return all(row.get("blaser_qe") for row in self.rows)
 
 
-def _choose(folder: Path, name: str | None) -> Path:
+def _choose(folder: Path, names: Sequence[str]) -> Path:
     """The official test set is the one with no references. Failing that, the corpus's own."""
     sets = {path.parent.name: path.parent for path in sorted(folder.glob(f"*/{kept.ABOUT}"))}
     blind = [
         n for n, path in sets.items() if "not_scored" in read_json(path / "scores.json")["test"]
     ]
-    choices = [name] if name else blind or (list(sets) if len(sets) == 1 else ["test"])
-    if len(choices) > 1 or choices[0] not in sets:
+    usual = blind or (list(sets) if len(sets) == 1 else ["test"])
+    choices = [name for name in sets if name in names] if names else usual
+    if len(choices) != 1 or choices[0] not in sets:
         raise UserError(f"{folder} has the test sets {', '.join(sets)}. Name one with --test.")
     return sets[choices[0]]
 
 
-def _listed(about: kept.About, problems: list[str]) -> list[str]:
+def _listed(about: kept.About, pair: Pair, problems: list[str]) -> list[str]:
     """The ids that the list names now, or named when it was translated if it has since moved."""
-    if about.listed is None or not (path := Path(about.listed)).is_file():
+    if about.source is None or not (path := Path(about.source)).exists():
         return about.ids
-    return [row.id for row in read_rows(path, "test", Layout(), path.parent, problems)]
+    return [row.id for row in read_test_set(path, pair, Layout(**about.layout), problems)]
 
 
 def _read(folder: Path, pair: Pair, problems: list[str]) -> Entry:
-    about, table = (
-        kept.About(**read_json(folder / kept.ABOUT)),
-        read_table(folder / kept.TABLE, kept.COLUMNS),
-    )
-    model, scores = (
-        ModelFolder.open((folder / about.model).resolve()),
-        read_json(folder / "scores.json")["test"],
-    )
-    if model.manifest["id"] != about.model_id:
-        problems.append(f"{folder} comes from an earlier model than {model.path}. Evaluate again.")
+    about = kept.About(**read_json(folder / kept.ABOUT))
+    table, scores = read_table(folder / kept.TABLE, kept.COLUMNS), read_json(folder / "scores.json")
+    model = ModelFolder.open((folder / about.model).resolve())
+    if (model.manifest["id"], model.manifest["search"]) != (about.model_id, about.search):
+        problems.append(f"{folder} comes from an earlier model or search. Evaluate it again.")
     problems += table.problems
-    ids, rows = dict.fromkeys(_listed(about, problems)), dict[str, dict[str, str]]()
+    ids, rows = dict.fromkeys(_listed(about, pair, problems)), dict[str, dict[str, str]]()
     for record in table.records:
         id, speech = record.cells["id"], folder / record.cells["audio"]
         if id not in ids or id in rows:
@@ -90,10 +110,10 @@ def _read(folder: Path, pair: Pair, problems: list[str]) -> Entry:
     problems += [
         f"{folder / kept.TABLE}: the utterance {id} is missing" for id in ids if id not in rows
     ]
-    return Entry(pair, folder, model, scores["recogniser"], [rows[id] for id in ids if id in rows])
+    return Entry(pair, folder, model, scores["test"], [rows[id] for id in ids if id in rows])
 
 
-def read_entries(run: Path, test: str | None, problems: list[str]) -> list[Entry]:
+def read_entries(run: Path, test: Sequence[str], problems: list[str]) -> list[Entry]:
     """An entry for each direction of the run. Their faults are added to `problems`."""
     if run.name == "model" and not (run / kept.FOLDER).exists():
         run = run.parent

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import fmean
 
 from s2ut.errors import UserError, refuse
-from s2ut.formats.files import read_json, replacing, write_text
+from s2ut.formats.files import replacing, write_text
 from s2ut.inference.outputs import file_names
 from s2ut.tracks.entries import Entry, read_entries
 
@@ -33,8 +33,8 @@ class Team:
 
 @dataclass(frozen=True)
 class Choices:
-    test: str | None = None
-    """The test set's name."""
+    test: Sequence[str] = ()
+    """The test sets' names."""
     label: str | None = None
     """`E2E` or `Casc`, for an archive that mixes them."""
     condition: str | None = None
@@ -60,11 +60,17 @@ def _faults(entries: Sequence[Entry], choices: Choices) -> Iterator[str]:
     for (pair, label), count in Counter((entry.pair, entry.label) for entry in entries).items():
         if count > 1:
             yield f"{count} {label} systems for {pair} would have one name. Submit them apart"
+    if not choices.test and len({entry.has_references for entry in entries}) > 1:
+        for entry in (entry for entry in entries if entry.has_references):
+            yield (
+                f"{entry.folder} is not an official test set, as the others are: it has "
+                "references. Evaluate the official one, or name the sets with --test"
+            )
     for entry in entries:
         if choices.condition == "Cons" and entry.outside:
             yield f"{entry.pair} is not constrained: it was made with {'; '.join(entry.outside)}"
         if choices.blaser and not entry.has_blaser:
-            reason = read_json(entry.folder / "scores.json")["test"]["blaser"].get("not_computed")
+            reason = entry.scores["blaser"].get("not_computed")
             yield (
                 f"{entry.pair} has no BLASER scores, which the track asks for ({reason}). "
                 "Evaluate it again once they can be computed, or waive them with --no-blaser"
@@ -80,7 +86,7 @@ def _files(entry: Entry, prefix: str) -> Iterator[tuple[str, bytes]]:
     yield f"{stem}.recogniser.txt", lines([entry.recogniser])
     if entry.has_blaser:
         yield f"{stem}.blaser.tsv", lines(f"{row['id']}\t{row['blaser_qe']}" for row in rows)
-    for name, row in zip(file_names(row["id"] for row in rows), rows, strict=True):
+    for name, row in zip(file_names(Path(row["source"]).stem for row in rows), rows, strict=True):
         yield f"{stem}.audio/{name}", (entry.folder / row["audio"]).read_bytes()
 
 
@@ -111,7 +117,7 @@ def _email(team: Team, archive: str, entries: Sequence[Entry]) -> str:
 
 
 def submit(runs: Sequence[Path], team: Team, out: Path, choices: Choices) -> Submission:
-    if not re.fullmatch(r"\w[\w-]*", team.id):
+    if not re.fullmatch(r"[^\W_](?:[^\W_]|-)*", team.id):
         raise UserError(
             f"--team {team.id}: it goes into file names, so use letters, digits and hyphens"
         )

@@ -79,7 +79,7 @@ def fairseq_config(job: Job, folder: Path, config: LoopConfig, seed: int) -> Dic
             "valid_subset": "dev",
             "required_batch_size_multiple": 1,
             "num_workers": workers if config.workers is None else config.workers,
-            "data_buffer_size": 10 if torch.cuda.is_available() else 0,
+            "data_buffer_size": 0,  # the loaders work ahead already
             "validate_interval": NEVER,  # in epochs; we count in updates
             "validate_interval_updates": config.validate_every,
         },

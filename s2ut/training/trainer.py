@@ -1,9 +1,11 @@
 """fairseq's trainer and loop, mended where they would lose work, and made to share a process."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -14,6 +16,7 @@ from fairseq.distributed import utils as distributed
 from fairseq.logging import progress_bar
 from fairseq.optim.composite import FairseqCompositeOptimizer
 from fairseq_cli import train as loop
+from torch.utils import data
 
 from s2ut import team
 from s2ut.formats.files import copy_file, replacing
@@ -54,6 +57,19 @@ class Trainer(trainer.Trainer):
 def _copy_checkpoint(source: str, target: str, overwrite: bool) -> bool:
     copy_file(Path(source), Path(target))
     return True
+
+
+def _heed_only_the_trainer(_worker: int) -> None:
+    """A scheduler's SIGTERM reaches the loaders too, whose death would spoil the last save."""
+
+    def wait() -> None:
+        while signal.sigwaitinfo([signal.SIGTERM]).si_pid != os.getppid():
+            pass
+        os._exit(0)
+
+    if hasattr(signal, "sigwaitinfo"):
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        threading.Thread(target=wait, daemon=True).start()
 
 
 @contextmanager
@@ -113,8 +129,11 @@ def mended(history: list[Validation]) -> Iterator[None]:
         # Its own need a GPU, and a `torch.load` that runs code.
         patch.multiple(
             distributed,
-            all_gather_list=lambda data, **_: team.gather(utils.move_to_cpu(data)),
+            all_gather_list=lambda value, **_: team.gather(utils.move_to_cpu(value)),
             broadcast_object=lambda value, **_: team.alone(lambda: value),
+        ),
+        patch.object(
+            data, "DataLoader", partial(data.DataLoader, worker_init_fn=_heed_only_the_trainer)
         ),
         _saving_when_warned(),
     ):
