@@ -200,11 +200,17 @@ def package(manifest: dict[str, Any], files: Files) -> Files:
     return {**files, MANIFEST: {"format": FORMAT, "s2ut": __version__, "id": named, **manifest}}
 
 
+def check_replaceable(path: Path) -> None:
+    if path.exists() and not (path / MANIFEST).is_file():
+        raise UserError(f"The run would replace {path}, which is no model. Use another out.")
+
+
 def publish(path: Path, files: Files) -> bool:
     """Make `path` the model of these files. Returns whether it had to change.
 
     The new folder is built whole beside the old one, and then takes its name.
     """
+    check_replaceable(path)
     if (
         all((path / name).is_file() for name in files)
         and read_json(path / MANIFEST) == files[MANIFEST]

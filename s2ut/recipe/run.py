@@ -11,7 +11,7 @@ from s2ut import team
 from s2ut.corpora.readers import public_corpus
 from s2ut.errors import UserError
 from s2ut.formats.files import write_json, write_text
-from s2ut.inference.model_folder import MANIFEST, Files, ModelFolder, publish
+from s2ut.inference.model_folder import Files, ModelFolder, check_replaceable, publish
 from s2ut.inference.steps import load_recogniser
 from s2ut.pretrained.hub import public_name
 from s2ut.recipe import cascade, results
@@ -40,8 +40,7 @@ class Run:
 
     def prepare(self) -> None:
         workspace, settings, model = self.workspace, self.settings, self.folder / "model"
-        if model.exists() and not (model / MANIFEST).is_file():
-            raise UserError(f"The run would replace {model}, which is no model. Use another out.")
+        check_replaceable(model)
         start = settings.train.init_from
         if start and Path(start).resolve() in (self.folder.resolve(), model.resolve()):
             raise UserError("train.init_from is the model that this run replaces. Use another out.")

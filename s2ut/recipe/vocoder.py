@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,12 +55,11 @@ def separate_corpus(workspace: Workspace, settings: Settings, language: str) -> 
 
 def _voices(rows: list[Utterance]) -> list[str]:
     """The speakers, from the one with the most speech down, if there are several."""
-    seconds = Counter[str]()
-    for speaker, _, length in sorted(
-        {(u.tgt_speaker or UNNAMED, u.target.digest, u.target.seconds) for u in rows if u.target}
-    ):
-        seconds[speaker] += round(1000 * length)
-    return [speaker for speaker, _ in seconds.most_common()] if len(seconds) > 1 else []
+    spoken = Counter[str]()
+    clips = {(u.tgt_speaker or UNNAMED, u.target.digest): u.target for u in rows if u.target}
+    for (speaker, _), clip in sorted(clips.items(), key=itemgetter(0)):
+        spoken[speaker] += round(1000 * clip.seconds)
+    return [speaker for speaker, _ in spoken.most_common()] if len(spoken) > 1 else []
 
 
 def _borrow(workspace: Workspace, name: str, language: str) -> Path:

@@ -52,16 +52,11 @@ def select_like(talks: list[Utterance], others: list[Utterance], share: float) -
 
 
 def files_under(name: str | None, setting: str) -> list[Path]:
-    if name and not Path(name).exists():
+    if not name:
+        return []
+    if not (path := Path(name)).exists():
         raise UserError(f"{setting}={name}: no such file or folder")
-    path = Path(name or "")
-    return (
-        []
-        if not name
-        else sorted(p for p in path.rglob("[!.]*") if p.is_file())
-        if path.is_dir()
-        else [path]
-    )
+    return sorted(p for p in path.rglob("[!.]*") if p.is_file()) if path.is_dir() else [path]
 
 
 def origins(settings: TedSettings, pair: Pair, corpus: Corpus) -> dict[str, Any]:

@@ -14,18 +14,16 @@ from s2ut.formats.nist import TextSet
 from s2ut.formats.timed import Span
 from s2ut.tracks.ted.asr import Segment, talk_id, without_noises
 
-LATTICES = (".slf", ".lat", ".htk")
+KINDS = {
+    **dict.fromkeys(audio.SUFFIXES, "audio"),
+    **dict.fromkeys((".slf", ".lat", ".htk"), "lattices"),
+    **{".xml": "xml", ".sgm": "xml", ".ctm": "ctm", ".txt": "lines"},
+}
 
 
 def kind_of(path: Path) -> str | None:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in LATTICES or (not suffix and path.suffix.lower() == ".gz"):
-        return "lattices"
-    return (
-        "audio"
-        if suffix in audio.SUFFIXES
-        else {".xml": "xml", ".sgm": "xml", ".ctm": "ctm", ".txt": "lines"}.get(suffix)
-    )
+    return "lattices" if not suffix and path.suffix.lower() == ".gz" else KINDS.get(suffix)
 
 
 def _in_number_order(path: Path) -> list[int | str]:

@@ -139,30 +139,20 @@ def train_asr(workspace: Workspace, settings: TedSettings) -> dict[str, dict[str
     plan.check()
     plan.extract_features()
     weights, made_from = plan.train(settings.seed, {}), origins(settings, pair, corpus)
-    talks, fresh = (
-        {"train": corpus["train"] + text, "dev": corpus["dev"]},
-        replace(settings, train=replace(settings.train, init_from=None, init_parts=[])),
-    )
+    talks = {"train": corpus["train"] + text, "dev": corpus["dev"]}
+    fresh = replace(settings, train=replace(settings.train, init_from=None, init_parts=[]))
     own = train_adapted(workspace, fresh, "language_model", pair, talks, others, ("target",))
     inside: Files = {f"language_model/{name}": file for name, file in own.items()}
+    both = plan.package(weights, {}, made_from, inside)
 
     def make(folder: Path) -> None:
-        publish(folder / "models", plan.package(weights, {}, made_from) | inside)
+        publish(folder / "models", both)
         write_json(folder / "result.json", _compare(folder / "models", corpus, pair.source))
 
-    held_out = [
-        [u.source and u.source.digest, u.tgt_text]
-        for s in corpus
-        if s != "train"
-        for u in corpus[s]
-    ]
-    ids = [own[MANIFEST], plan.package(weights, {}, made_from)[MANIFEST], held_out]
-    result = read_json(
-        workspace.stage("score", "the language model's weight", ids, make) / "result.json"
-    )
-    put_model(
-        workspace,
-        "model",
-        plan.package(weights, {}, made_from, inside, rescoring=result["rescoring"]),
-    )
+    held_out = [*corpus["dev"], *corpus.get("test", [])]
+    inputs = [both[MANIFEST], [(u.source and u.source.digest, u.tgt_text) for u in held_out]]
+    folder = workspace.stage("score", "the language model's weight", inputs, make)
+    result = read_json(folder / "result.json")
+    files = plan.package(weights, {}, made_from, inside, rescoring=result["rescoring"])
+    put_model(workspace, "model", files)
     return result["scores"]
