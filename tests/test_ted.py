@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,9 +82,12 @@ def test_a_long_talk_is_read_in_blocks_that_join_up(tmp_path, monkeypatch):
 
 
 def test_a_ctm_has_words_as_they_are_said():
-    text = "Um, (audience laughs) ♪ In the 1990s, Dr. Lee made $2 million -- 3.5% [Music]"
+    text = (
+        "Um, (audience laughs) ♪ In the 1990s, Dr. Lee made $2 million -- 3.5% [Music] (in ER) -5"
+    )
     words = asr.as_said([Span("t", "1", n, n + 1, w) for n, w in enumerate(text.split())], "en")
     wanted = "in the nineteen nineties doctor lee made two million dollars three point five percent"
+    wanted += " in er minus five"
     assert " ".join(word.text for word in words) == wanted
     assert all(a.end <= b.start + 1e-9 for a, b in itertools.pairwise(words))
 
@@ -120,6 +124,16 @@ def test_speech_a_ctm_and_lattices_all_become_cased_french(talk, tmp_path):
         [(id, segments)] = nist.read_set(tmp_path / "fr.xml").talks.items()
         assert id == "7" and list(segments) == ["1", "2", "3"][:count]
         assert re.fullmatch(r"Le chat est petit\.", segments["1"])
+
+
+def test_lattices_take_their_talk_from_their_folder_and_odd_names_are_refused():
+    paths = [Path(f"talkid{talk}/{number}.slf") for talk in (1, 2) for number in (1, 3)]
+    assert slt.from_lattices(paths, "abcd").talks == {
+        "1": {"1": "a", "3": "b"},
+        "2": {"1": "c", "3": "d"},
+    }
+    with pytest.raises(UserError, match="3 copy"):
+        slt.from_lattices([*paths, Path("talkid1/3 copy.slf")], "abcde")
 
 
 def test_restoring_adds_case_and_marks_and_changes_no_word():

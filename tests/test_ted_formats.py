@@ -102,14 +102,21 @@ def test_xml_as_people_type_it_and_entities_that_stay_text(tmp_path):
     (tmp_path / "secret").write_text("hidden")
     (tmp_path / "x.xml").write_bytes(
         f'\ufeff<!DOCTYPE a [<!ENTITY e SYSTEM "{tmp_path}/secret">]>\r\n<SRCSET><DOC DocID="1">'
-        '<seg id="1">R&D: 1 < 2, caf&eacute;\r\n &e;</seg></DOC></SRCSET>'.encode()
+        '<seg id="1">R&D: 1 < 2 <unk>, caf&eacute;\r\n &e;</seg></DOC></SRCSET>'.encode()
     )
-    assert nist.read_set(tmp_path / "x.xml").texts() == {("1", "1"): "R&D: 1 < 2, café &e;"}
+    assert nist.read_set(tmp_path / "x.xml").texts() == {("1", "1"): "R&D: 1 < 2 <unk>, café &e;"}
     (tmp_path / "x.xml").write_text(
         '<srcset><doc docid="1">\n<seg id="1"/>\n<seg id="1"/></doc></srcset>'
     )
     with pytest.raises(UserError, match=r"x\.xml:3: the seg id '1' is empty or used twice"):
         nist.read_set(tmp_path / "x.xml")
+
+
+def test_segments_meet_however_the_campaign_numbered_them(data):
+    folder = data / "iwslt2012_ted"
+    heard, written = (next(folder.glob(f"*.{kind}.tst2011.*.xml")) for kind in ("SLT", "MT"))
+    assert nist.read_set(heard).talks["1169"].keys() != nist.read_set(written).talks["1169"].keys()
+    assert score_files(heard, written, "en", raw=False)["wer"] < 20
 
 
 def test_our_counts_are_sclite_s(data):
@@ -187,6 +194,6 @@ def test_wit3_s_talks_lose_their_tags_and_must_line_up(tmp_path):
         (tmp_path / f"train.tags.en-fr.{code}").write_text(talk)
     rows = read_parallel(tmp_path / "train.tags.en-fr.en", Pair("en", "fr"))
     assert [(u.src_text, u.tgt_text) for u in rows] == [("A & B.", "A et B."), ("<3 it", "Bien")]
-    (tmp_path / "train.tags.en-fr.fr").write_text("<keywords>k</keywords>\n" + talk)
-    with pytest.raises(UserError, match=r"don't line up.*line 3"):
+    (tmp_path / "train.tags.en-fr.fr").write_text(talk.replace("<talkid>1", "<talkid>2"))
+    with pytest.raises(UserError, match=r"don't line up.*talk 1, line 1"):
         read_parallel(tmp_path / "train.tags.en-fr.en", Pair("en", "fr"))

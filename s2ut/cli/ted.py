@@ -8,6 +8,7 @@ import typer
 
 from s2ut.cli import ted_training
 from s2ut.errors import UserError
+from s2ut.progress import say
 
 if TYPE_CHECKING:
     from s2ut.formats.nist import TextSet
@@ -33,7 +34,7 @@ Scale = Annotated[float | None, typer.Option(help="For lattices. Unset: as each 
 
 def _check_out(out: Path, inputs: Sequence[Path | None]) -> None:
     if out.is_dir() or any(path and path.resolve() == out.resolve() for path in inputs):
-        raise UserError(f"--out {out} is a folder or one of the inputs. Name a new file.")
+        raise UserError(f"Can't write {out}: it is a folder, or another of this command's files")
     out.parent.mkdir(parents=True, exist_ok=True)
 
 
@@ -46,7 +47,6 @@ def _spans(uem: Path | None) -> "list[Span] | None":
 def _recognise(
     files: list[Path], uem: Path | None, model: str, language: str, setting: str
 ) -> "list[list[Segment]]":
-    from s2ut.progress import say
     from s2ut.tracks.ted import asr as track
 
     spans = _spans(uem)
@@ -197,6 +197,7 @@ def slt(
         best = [own[Rescoring(lm_weight).best(own, scores) if scores else 0][1] for own in guesses]
         texts = track.from_lattices(files, best)
     if restore and track.needs_restoring(said := list(texts.texts().values())):
+        say("Restoring case and punctuation")
         texts = texts.with_texts(restore.restore(said))
     if transcript:
         write_set(

@@ -28,16 +28,21 @@ def read_texts(path: Path) -> dict[str, str]:
     lines = enumerate(read_lines(path), 1)
     if not path.name.lower().startswith("train.tags."):
         return {f"line {number}": line.strip() for number, line in lines}
-    kept = ((number, line) for number, line in lines if not ABOUT.match(line))
-    return {
-        f"line {number}": html.unescape(TRANSCRIPT.sub("", line)).strip() for number, line in kept
-    }
+    texts, talk, first = {}, "", 0
+    for number, line in lines:
+        if match := re.match(r"\s*<talkid>\s*(\w+)", line):
+            talk, first = f"talk {match[1]}, ", number
+        if ABOUT.match(line):
+            first += number > first
+        else:
+            texts[f"{talk}line {number - first}"] = html.unescape(TRANSCRIPT.sub("", line)).strip()
+    return texts
 
 
 def other_side(path: Path, pair: Pair) -> Path | None:
     """`x.fr.xml` for `x.en.xml`, or nothing if the name doesn't end in the source's code."""
     name, found = re.subn(
-        rf"\.{pair.source}((?:\.xml|\.gz)?)$", rf".{pair.target}\1", path.name, flags=re.I
+        rf"\.{pair.source}((?:\.xml)?(?:\.gz)?)$", rf".{pair.target}\1", path.name, flags=re.I
     )
     return path.with_name(name) if found else None
 

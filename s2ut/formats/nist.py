@@ -1,8 +1,10 @@
 """NIST's XML for text translation: a set of talks, each a list of numbered segments."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from html.entities import html5
+from itertools import pairwise
 from pathlib import Path
 
 from lxml import etree
@@ -16,6 +18,7 @@ SETS = ("srcset", "refset", "tstset")
 STRAY = re.compile(
     rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?:#\d+;|#x[\da-fA-F]+;|(\w+;))?|<(?![A-Za-z/!?])", re.S
 )
+SEGMENT = re.compile(rb"(<seg\b[^<>]*(?<!/)>)(.*?)(?=</?(?:seg|doc)\b|\Z)", re.S | re.I)
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -29,6 +32,20 @@ class TextSet:
     def texts(self) -> dict[tuple[str, str], str]:
         return {(talk, id): text for talk, own in self.talks.items() for id, text in own.items()}
 
+    def numbered_like(self, other: "TextSet") -> "TextSet":
+        """With the other's ids, in talks that have as many segments and only start elsewhere.
+
+        The campaign's files count segments through the whole set, or from 1 in each talk.
+        """
+        talks = dict(self.talks)
+        for talk, own in self.talks.items():
+            theirs = other.talks.get(talk, {})
+            if len(own) == len(theirs) and _counts_up(own) and _counts_up(theirs):
+                firsts = [int(next(iter(ids), 1)) for ids in (own, theirs)]
+                if 1 in firsts:
+                    talks[talk] = dict(zip(theirs, own.values(), strict=True))
+        return TextSet(talks, self.attributes)
+
     def with_texts(self, texts: list[str]) -> "TextSet":
         """The same talks and segments, saying these things in order."""
         given = iter(texts)
@@ -36,8 +53,13 @@ class TextSet:
         return TextSet(talks, self.attributes)
 
 
+def _counts_up(ids: Collection[str]) -> bool:
+    numbers = [int(id) for id in ids if id.isdecimal() and len(id) < 10]
+    return len(numbers) == len(ids) and all(b == a + 1 for a, b in pairwise(numbers))
+
+
 def is_xml(path: Path) -> bool:
-    return path.suffix.lower() in (".xml", ".sgm")
+    return path.name.lower().removesuffix(".gz").endswith(".xml")
 
 
 def _escaped(match: re.Match[bytes]) -> bytes:
@@ -50,13 +72,18 @@ def _escaped(match: re.Match[bytes]) -> bytes:
     return b"".join(b"&#%d;" % ord(c) for c in letters) if letters else b"&#38;" + match[1]
 
 
+def _as_text(match: re.Match[bytes]) -> bytes:
+    """A segment holds no markup, so a recogniser's `<unk>` is a word like any other."""
+    return match[0] if b"<![CDATA[" in match[2] else match[1] + match[2].replace(b"<", b"&#60;")
+
+
 def _parse(path: Path) -> etree._Element:
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
     data = read_bytes(path, LARGEST)
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise UserError(f"{path}:1: not UTF-8 text. Save the file as UTF-8.")
     try:
-        return etree.fromstring(STRAY.sub(_escaped, data.lstrip()), parser)
+        return etree.fromstring(STRAY.sub(_escaped, SEGMENT.sub(_as_text, data.lstrip())), parser)
     except etree.XMLSyntaxError as error:
         raise UserError(f"{path}:{error.lineno}: not XML that can be read ({error.msg})") from error
 

@@ -136,14 +136,19 @@ def read_lattice(path: Path) -> Lattice:
 
 def _weights(lattice: Lattice, given: Scales) -> dict[int, list[float]]:
     links = [link for own in lattice.links.values() for link in own]
-    if given == Scales() and all(k.language is None and k.posterior is not None for k in links):
+    if given.acoustic is None and all(
+        k.language is None and k.posterior is not None for k in links
+    ):
         # With no language scores, only the posteriors know what the recogniser's grammar knew.
         shares = {
             n: [max(k.posterior or 0, UNLIKELY) for k in own] for n, own in lattice.links.items()
         }
         totals = {node: sum(own) for node, own in shares.items()}
         return {
-            node: [math.log(p) - math.log(totals[node]) for p in own]
+            node: [
+                math.log(p) - math.log(totals[node]) + (given.word or 0) * bool(link.word)
+                for p, link in zip(own, lattice.links[node], strict=True)
+            ]
             for node, own in shares.items()
         }
     acoustic, language, word = (

@@ -13,6 +13,8 @@ from s2ut.pretrained.hub import load_weights, transformers
 from s2ut.pretrained.speech_encoders import quicken_front
 from s2ut.text.languages import THREE_LETTERS
 
+SHORTEST = RATE // 20  # no word is shorter
+
 
 class Word(NamedTuple):
     text: str
@@ -35,7 +37,7 @@ class Recogniser(ABC):
         for number, clip in enumerate(clips):
             offset = 0
             for piece in pauses.split(clip, longest or self.longest):
-                if not pauses.is_silent(piece):
+                if not pauses.is_silent(piece) and len(piece) >= SHORTEST:
                     pieces.append(piece)
                     places.append((number, offset / RATE))
                 offset += len(piece)

@@ -22,6 +22,7 @@ OPENING = (
     "Transcript of a TED talk, in full.\n"
     "Thank you. It's good to be here, in California. I want to tell you a story."
 )
+INITIALS = re.compile(r"(?:\w\.){2,},?")
 WORDS_AT_ONCE = 100
 MARGIN = 5.0  # a form whose first token is this much less likely than another's is dropped
 BIAS = {"": 0.0, ",": 0.0, ".": -2.0}
@@ -110,7 +111,12 @@ class Restorer:
             word = words[place]
             capital = word[0].upper() + word[1:]
             cases = [word, capital, *[word.upper()] * (len(word) <= 4 and word.isalpha())]
-            if not place or words[place - 1][-1] in ".?!" or re.fullmatch(r"i('\w+)?\W*", word):
+            if INITIALS.fullmatch(word):
+                cases = [word, word.upper()]
+            last = words[place - 1] if place else "."
+            if (last[-1] in ".?!" and not INITIALS.fullmatch(last)) or re.fullmatch(
+                r"i('\w+)?\W*", word
+            ):
                 cases = cases[1:]
             choices = [(f" {case}", 0.0) for case in cases]
             if not after_mark:

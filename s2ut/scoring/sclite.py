@@ -9,6 +9,7 @@ from typing import Any
 
 from s2ut.errors import UserError, refuse
 from s2ut.formats import timed
+from s2ut.progress import say
 
 COUNTS = ("words", "correct", "substitutions", "deletions", "insertions")
 SUM = re.compile(r"\|\s*Sum\s*\|\s*\d+\s+(\d+)\s*\|\s*(\d+)\s+(\d+)\s+(\d+)\s+(\d+)")
@@ -46,9 +47,15 @@ def score_ctm(hypothesis: Path, reference: Path) -> dict[str, Any]:
         (word.recording.lower(), word.channel.lower()): word
         for word in timed.read_ctm(hypothesis)[::-1]
     }
+    names = ", ".join(" ".join(key) for key in sorted(known)[:3]) + "..." * (len(known) > 3)
+    if any(re.search(r"\w[,?!]( |$)", span.text) for span in said):
+        say(f"{reference} has punctuation, which sclite counts as part of its word.")
     strays = (word for key, word in heard.items() if key not in known)
     refuse(
-        [f"{w.where}: {reference} has no channel {w.channel} of {w.recording}" for w in strays],
+        [
+            f"{w.where}: {reference} has no channel {w.channel} of {w.recording}, only {names}"
+            for w in strays
+        ],
         str(hypothesis),
     )
     with TemporaryDirectory() as folder:

@@ -13,10 +13,13 @@ from s2ut.scoring.sclite import score_ctm
 TEXT_COLUMNS = ("text", "tgt_text")
 
 
-def _read(path: Path) -> dict[str, str] | list[str]:
+def _read(path: Path, like: Path | None = None) -> dict[str, str] | list[str]:
     """Texts by id from a table, or the lines of a plain file."""
     if nist.is_xml(path):
-        texts = nist.read_set(path).texts().items()
+        own = nist.read_set(path)
+        if like and nist.is_xml(like):
+            own = own.numbered_like(nist.read_set(like))
+        texts = own.texts().items()
         return {f"{id} of talk {talk}": text for (talk, id), text in texts}
     lines = read_lines(path)
     table = parse_table(path, lines, ("id", *TEXT_COLUMNS))
@@ -36,7 +39,7 @@ def _read(path: Path) -> dict[str, str] | list[str]:
 
 def read_aligned(hypothesis_file: Path, reference_file: Path) -> tuple[list[str], list[str]]:
     """Rows meet by id where both files have ids, and else by position, with equal counts."""
-    hypotheses, references = _read(hypothesis_file), _read(reference_file)
+    hypotheses, references = _read(hypothesis_file, reference_file), _read(reference_file)
     if isinstance(hypotheses, dict) and isinstance(references, dict):
         missing = [f"no row for the id {id}" for id in references if id not in hypotheses]
         extra = [

@@ -59,6 +59,14 @@ def files_under(name: str | None, setting: str) -> list[Path]:
     return sorted(p for p in path.rglob("[!.]*") if p.is_file()) if path.is_dir() else [path]
 
 
+def used(paths: list[Path], usable: list[Path], setting: str) -> list[Path]:
+    if paths and not usable:
+        raise UserError(f"{setting} has no file named for its language, such as x.en")
+    if len(usable) < len(paths):
+        say(f"  Of {setting}'s {len(paths)} files, reading {', '.join(p.name for p in usable)}")
+    return usable
+
+
 def origins(settings: TedSettings, pair: Pair, corpus: Corpus) -> dict[str, Any]:
     outside = {"ted.other": settings.ted.other, "ted.text": settings.ted.text}
     return {

@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 
 BLOCK_SECONDS, AT_ONCE = 300, 64
 FILLER = re.compile(r"u+[hm]+|er+m+|er|e+h+|a+h+|h+m+|m+h+m+|mmm+|mm-hmm|uh-huh")
-NOT_WORDS = re.compile(r"\[[^\]]*\]|\([^)]*\)|<[^>]*>|\{[^}]*\}|\*[^*]*\*|%\w+")
+NOISES = r"laugh|applau|clap|music|cough|sigh|cheer|nois|silence|inaudible|breath"
+NOT_WORDS = re.compile(
+    rf"\[[^\]]*\]|\((?=[^)]*(?i:{NOISES}))[^)]*\)|(?<=\w)\(\d\)|<[^>]*>|\{{[^}}]*\}}"
+    r"|\*[^*]*\*|\+\+\w+\+\+|%[A-Za-z]+"
+)
 SCALES = ("thousand", "million", "billion", "trillion")
 
 
@@ -143,7 +147,9 @@ def without_noises(words: list[Span]) -> list[Span]:
     joined = "\n".join(word.text for word in words)
     texts = NOT_WORDS.sub(lambda match: "\n" * match[0].count("\n"), joined).split("\n")
     kept = (replace(word, text=text) for word, text in zip(words, texts, strict=False))
-    return [w for w in kept if w.text and not FILLER.fullmatch(w.text.lower().strip(".,?!-…"))]
+    # Among words in lower case, "ER" is a name.
+    fold = str.lower if joined.isupper() else lambda text: text[:1].lower() + text[1:]
+    return [w for w in kept if w.text and not FILLER.fullmatch(fold(w.text.strip(".,?!-…")))]
 
 
 def as_said(words: list[Span], language: str) -> list[Span]:
@@ -156,7 +162,8 @@ def as_said(words: list[Span], language: str) -> list[Span]:
             groups.append(word)
     said = []
     for group in groups:
-        texts = normalise(group.text, language).split()
+        signed = re.sub(r"^[-−](?=\d)", "minus ", group.text) if language == "en" else group.text
+        texts = normalise(signed, language).split()
         for number, text in enumerate(texts):
             step = (group.end - group.start) / len(texts)
             said.append(

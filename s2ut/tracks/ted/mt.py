@@ -88,10 +88,9 @@ def write_sheet(
         raise UserError("A ranking needs at least two systems' files")
     if existing := [path for path in (out, key_file) if path.exists()]:
         raise UserError(f"{existing[0]} exists, and may hold rankings. Use another --out.")
-    texts, outputs = (
-        nist.read_set(source).texts(),
-        [nist.read_set(path).texts() for path in systems],
-    )
+    original = nist.read_set(source)
+    texts = original.texts()
+    outputs = [nist.read_set(path).numbered_like(original).texts() for path in systems]
     for path, own in zip(systems, outputs, strict=True):
         refuse(
             [f"no segment {id} of talk {talk}" for talk, id in texts if (talk, id) not in own],

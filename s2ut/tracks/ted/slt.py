@@ -12,12 +12,13 @@ from s2ut.formats import nist, slf, timed
 from s2ut.formats.files import read_lines
 from s2ut.formats.nist import TextSet
 from s2ut.formats.timed import Span
+from s2ut.progress import say
 from s2ut.tracks.ted.asr import Segment, talk_id, without_noises
 
 KINDS = {
     **dict.fromkeys(audio.SUFFIXES, "audio"),
     **dict.fromkeys((".slf", ".lat", ".htk"), "lattices"),
-    **{".xml": "xml", ".sgm": "xml", ".ctm": "ctm", ".txt": "lines"},
+    **{".xml": "xml", ".ctm": "ctm", ".txt": "lines"},
 }
 
 
@@ -62,19 +63,24 @@ def _named(segments: Sequence[tuple[str, str]]) -> TextSet:
 
 
 def _named_by_file(names: Sequence[str], texts: Sequence[str]) -> TextSet:
-    """For a file to a segment. A name such as `talk.12` gives both ids."""
-    parts = [re.fullmatch(r"(.+?)[._-]+(?:seg(?:id)?[_-]?)?0*(\d+)", name) for name in names]
-    ids = [(talk_id(part[1]) or part[1], part[2]) for part in parts if part]
-    with_talk = all(
-        part and talk_id(part[1]) == talk_id(part[0]) and not re.search(r"\d[._-]\d+$", part[1])
-        for part in parts
-    )
-    if not with_talk or len(set(ids)) < len(names):
+    """For a file to a segment. A name such as `talkid7.12` gives both ids."""
+    parts = [
+        re.search(r"talkid[_-]?(\d+)[._/-]+(?:seg(?:id)?[_-]?)?0*(\d+)$", n, re.I) for n in names
+    ]
+    if not any(parts):
         return _named(list(zip(names, texts, strict=True)))
     talks: dict[str, dict[str, str]] = defaultdict(dict)
-    for (talk, id), text in zip(ids, texts, strict=True):
-        talks[talk][id] = text
+    for name, part, text in zip(names, parts, texts, strict=True):
+        if not part or part[2] in talks[part[1]]:
+            raise UserError(
+                f"{name}: the others' names give a talk and a segment, but this gives no new one"
+            )
+        talks[part[1]][part[2]] = text
     return TextSet(dict(talks))
+
+
+def _cleaned(text: str) -> str:
+    return _text([Span("", "", 0, 0, word) for word in text.split()])
 
 
 def _text(words: list[Span]) -> str:
@@ -101,14 +107,26 @@ def _from_ctm(paths: Sequence[Path], spans: list[Span] | None) -> TextSet:
     talks: dict[str, list[Span]] = defaultdict(list)
     for span in sorted(spans, key=lambda span: span.start):
         talks[talk_id(span.recording) or span.recording].append(span)
+    if any(len({span.channel for span in own}) > 1 for own in talks.values()):
+        raise UserError("The UEM has several channels of one talk. Translate each on its own.")
+    heard = sorted((w for path in paths for w in timed.read_ctm(path)), key=lambda w: w.start)
+    if absent := set(talks) - {talk_id(word.recording) or word.recording for word in heard}:
+        say(f"The CTM has no word of these talks, which stay empty: {', '.join(sorted(absent))}")
     words: dict[Span, list[Span]] = {span: [] for own in talks.values() for span in own}
-    for word in sorted((w for path in paths for w in timed.read_ctm(path)), key=lambda w: w.start):
+    outside = 0
+    for word in heard:
         if not (own := talks.get(talk_id(word.recording) or word.recording)):
             raise UserError(f"{word.where}: the UEM has no recording {word.recording}")
         middle = (word.start + word.end) / 2
         after = bisect_right(own, middle, key=lambda span: span.start)
         near = own[max(after - 1, 0) : after + 1]
-        words[min(near, key=lambda s: max(s.start - middle, middle - s.end))].append(word)
+        nearest = min(near, key=lambda s: max(s.start - middle, middle - s.end))
+        if nearest.start - 1 <= middle <= nearest.end + 1:
+            words[nearest].append(word)
+        else:
+            outside += 1
+    if outside:
+        say(f"{outside} words lie over a second outside the UEM's segments, and are left out")
     return _named([(span.recording, _text(own)) for span, own in words.items()])
 
 
@@ -116,12 +134,13 @@ def from_transcripts(kind: str, paths: Sequence[Path], spans: list[Span] | None)
     if kind == "ctm":
         return _from_ctm(paths, spans)
     if kind == "lines":
-        return _named([(path.stem, line.strip()) for path in paths for line in read_lines(path)])
+        return _named([(path.stem, _cleaned(line)) for path in paths for line in read_lines(path)])
     sets = list(map(nist.read_set, paths))
     talks = {talk: segments for one in sets for talk, segments in one.talks.items()}
     if len(talks) < sum(len(one.talks) for one in sets):
         raise UserError("A talk is in more than one of the transcripts")
-    return TextSet(talks, sets[0].attributes)
+    whole = TextSet(talks, sets[0].attributes)
+    return whole.with_texts(list(map(_cleaned, whole.texts().values())))
 
 
 def lattice_guesses(
@@ -140,14 +159,21 @@ def lattice_guesses(
     ]
 
 
+def _lattice_name(path: Path) -> str:
+    """With its folder's talk id if it has none. With neither, `x-12` is part of the talk `x`."""
+    stem, folder = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem, path.absolute().parent.name
+    if talk_id(stem):
+        return stem
+    return f"{folder}/{stem}" if talk_id(folder) else re.sub(r"[._-]*\d+$", "", stem) or folder
+
+
 def from_lattices(paths: Sequence[Path], texts: Sequence[str]) -> TextSet:
-    names = [Path(re.sub(r"(?i)\.gz$", "", path.name)).stem for path in paths]
-    spoken = [_text([Span("", "", 0, 0, word) for word in text.split()]) for text in texts]
-    return _named_by_file(names, spoken)
+    names = list(map(_lattice_name, paths))
+    return _named_by_file(names, list(map(_cleaned, texts)))
 
 
 def needs_restoring(texts: Sequence[str]) -> bool:
-    """Whether these lack case, or nearly all lack an ending."""
+    """Whether these lack case, or most lack an ending."""
     whole, spoken = " ".join(texts), [text for text in texts if text]
     ended = sum(bool(re.search(r"[.?!]", text)) for text in spoken)
-    return whole.islower() or whole.isupper() or 4 * ended < len(spoken)
+    return whole.islower() or whole.isupper() or 2 * ended < len(spoken)

@@ -1,5 +1,6 @@
 """A recogniser and its language model, from the user's own recordings and text alone."""
 
+import re
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
@@ -27,7 +28,7 @@ from s2ut.recipe.workspace import Workspace
 from s2ut.scoring.metrics import score
 from s2ut.text.languages import Pair
 from s2ut.text.normalise import normalise
-from s2ut.tracks.ted.adapt import files_under, origins, put_model, train_adapted
+from s2ut.tracks.ted.adapt import files_under, origins, put_model, train_adapted, used
 from s2ut.tracks.ted.asr import NOT_WORDS, channel_index, match_recordings
 from s2ut.tracks.ted.config import TedSettings
 
@@ -92,6 +93,15 @@ def read_speech(workspace: Workspace, settings: TedSettings, pair: Pair) -> Corp
     return corpus
 
 
+def _texts_under(name: str | None, setting: str, language: str) -> list[Path]:
+    """In a folder such as WIT3's, not the other language, nor the sets that are held out."""
+    paths = files_under(name, setting)
+    if name and Path(name).is_dir():
+        wanted = re.compile(rf"\.({language}|txt)(\.gz)?$", re.I)
+        paths = used(paths, [path for path in paths if wanted.search(path.name)], setting)
+    return paths
+
+
 def _compare(models: Path, corpus: Corpus, language: str) -> dict[str, Any]:
     """The language model's weight that suits dev, and the scores with and without it."""
     model = ModelFolder.open(models)
@@ -129,7 +139,7 @@ def train_asr(workspace: Workspace, settings: TedSettings) -> dict[str, dict[str
     [named], ted = settings.directions(), settings.ted
     pair = Pair(named.source, named.source)
     text, others = (
-        [u for path in files_under(name, setting) for u in read_monolingual(path)]
+        [u for path in _texts_under(name, setting, named.source) for u in read_monolingual(path)]
         for setting, name in (("ted.text", ted.text), ("ted.other", ted.other))
     )
     corpus = read_speech(workspace, settings, named)

@@ -13,7 +13,7 @@ from s2ut.progress import say
 from s2ut.recipe.workspace import Workspace
 from s2ut.scoring.metrics import score
 from s2ut.text.languages import Pair, base_language
-from s2ut.tracks.ted.adapt import files_under, put_model, train_adapted
+from s2ut.tracks.ted.adapt import files_under, put_model, train_adapted, used
 from s2ut.tracks.ted.config import TedSettings
 
 PATTERNS = {"train": "train.tags.*", "dev": "*dev20*.xml", "test": "*tst20*.xml"}
@@ -24,6 +24,7 @@ def read_talks(settings: TedSettings, pair: Pair) -> Corpus:
     root, talks = Path(settings.corpus.root or ""), {}
     for split, pattern in PATTERNS.items():
         found = [p for p in sorted(root.glob(pattern)) if (o := other_side(p, pair)) and o.exists()]
+        found = found[-1:] if split == "test" else found  # one year's, as scores are published
         named = settings.corpus.layout.tables.get(split)
         if rows := [
             u for path in ([root / named] if named else found) for u in read_parallel(path, pair)
@@ -66,11 +67,7 @@ def train_mt(workspace: Workspace, settings: TedSettings) -> dict[str, dict[str,
     [named] = settings.directions()
     talks, paths = read_talks(settings, named), files_under(settings.ted.other, "ted.other")
     usable = [path for path in paths if path.suffix.lower() == ".tsv" or other_side(path, named)]
-    if paths and not usable:
-        raise UserError(
-            f"ted.other has neither a .tsv of sentence pairs nor a file named like x.{named.source}"
-        )
-    others = [u for path in usable for u in read_parallel(path, named)]
+    others = [u for path in used(paths, usable, "ted.other") for u in read_parallel(path, named)]
     pair, normalised = Pair(*map(base_language, named)), ("source",) * settings.ted.speech_input
     files = train_adapted(workspace, settings, "text_translator", pair, talks, others, normalised)
     split = "test" if "test" in talks else "dev"
