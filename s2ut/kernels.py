@@ -84,6 +84,7 @@ class TimeMajorConv(nn.Module):
         super().__init__()
         self.weight, self.bias = conv.weight, conv.bias
         self.stride, self.padding, self.dilation = conv.stride, conv.padding, conv.dilation
+        self.kernel_size, self.groups = conv.kernel_size, conv.groups  # models read these
         spacing = conv.stride[0], int(conv.padding[0]), conv.dilation[0], conv.groups
         self.over_time = PackedConv(conv.weight, conv.bias, spacing)
 
