@@ -1,0 +1,55 @@
+"""A corpus of synthetic speech: eSpeak's voices read the sources, and one voice the targets."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from s2ut.audio import files as audio
+from s2ut.corpora.rows import COLUMNS
+from s2ut.formats.files import replacing
+from s2ut.formats.tables import write_table
+from s2ut.pretrained.synthesis import Espeak, Voice
+from s2ut.progress import track
+
+# No voice is in two splits.
+VOICES = {
+    "train": ["m1", "m2", "m3", "m6", "m7", "f1", "f2", "f4", "f5", "Annie", "Gene", "linda"],
+    "dev": ["m5", "steph"],
+    "test": ["m4", "f3"],
+}
+
+
+@dataclass(frozen=True)
+class Sentence:
+    split: str
+    target: str
+    sources: Sequence[str]
+    """Each of these is read, and makes a row."""
+
+
+def synthesise(
+    folder: Path, sentences: Sequence[Sentence], languages: Sequence[str], voice: Voice
+) -> None:
+    """Write the corpus. Targets that the folder holds already are kept, as they take longest."""
+    source_language, target_language = languages
+    rows: dict[str, list[list[str]]] = {split: [] for split in VOICES}
+    for language in languages:
+        (folder / language).mkdir(parents=True, exist_ok=True)
+    rng = random.Random(0)
+    for number, sentence in enumerate(track(sentences, "synthesising a corpus", len(sentences))):
+        target_file = f"{target_language}/{number:04}.wav"
+        if not (folder / target_file).exists():
+            with replacing(folder / target_file) as temporary:
+                audio.write(temporary, voice.speak(sentence.target))
+        variants = VOICES[sentence.split]
+        variants = rng.sample(variants, min(len(sentence.sources), len(variants)))
+        for variant, text in zip(variants, sentence.sources, strict=False):
+            name = f"{number:04}-{variant}"
+            source_file = f"{source_language}/{name}.wav"
+            pace, pitch = rng.randint(150, 190), rng.randint(35, 65)
+            reader = Espeak(f"{source_language}+{variant}", pace, pitch)
+            audio.write(folder / source_file, reader.speak(text))
+            rows[sentence.split].append([name, source_file, target_file, text, sentence.target])
+    for split, table in rows.items():
+        write_table(folder / f"{split}.tsv", COLUMNS[:5], table)
