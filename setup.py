@@ -15,7 +15,7 @@ setup(
     python_requires=">=3.11,<3.13",
     packages=[*find_packages(include=["s2ut", "s2ut.*"]), "s2ut.conf", *groups],
     package_dir={"s2ut": "s2ut", "s2ut.conf": "conf"},
-    package_data={"": ["*.yaml", "*.html", "py.typed"]},
+    package_data={"": ["*.yaml", "*.html", "templates/*", "py.typed"]},
     entry_points={"console_scripts": ["s2ut = s2ut.cli.main:main"]},
     install_requires=[
         # PyPI's `fairseq` no longer installs. This is the same code with its dataclasses mended.
@@ -31,6 +31,7 @@ setup(
         "lxml",
         "num2words",
         "numpy>=2",
+        "pyyaml",
         "regex",
         "rich",
         "sacrebleu>=2.4",
@@ -46,6 +47,7 @@ setup(
     ],
     extras_require={
         "synthesis": ["espeakng-loader", "piper-tts>=1.3"],
+        "serve": ["starlette", "uvicorn"],
         # Stock fairseq, the reference of tests and benchmarks, needs editdistance and omits it.
         "dev": [
             "editdistance",
@@ -53,9 +55,11 @@ setup(
             "import-linter",
             "matplotlib",
             "mypy",
+            "playwright",
             "pytest",
             "pytest-xdist",
             "ruff",
+            "types-pyyaml",
         ],
     },
 )

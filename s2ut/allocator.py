@@ -1,8 +1,9 @@
-"""Tuning glibc's allocator for tensors. Commands do this, and the Python API leaves it alone."""
+"""Tuning glibc's allocator for tensors. Commands and trainings do, and `Translator` doesn't."""
 
 import ctypes
 import mmap
 import platform
+import resource
 from functools import cache
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # of glibc's malloc.h
@@ -17,6 +18,8 @@ def keep_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(M_MMAP_MAX, 0)
     libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        return  # under `ulimit -v`, the libraries need that address range
     libc.malloc.restype = ctypes.c_void_p
     # The heap's address range grows now, so that it can be marked. No memory is used until needed.
     if start := libc.malloc(ctypes.c_size_t(HEAP)):

@@ -4,16 +4,23 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while chunk := list(islice(iterator, size)):
+def chunks(
+    items: Iterable[T], size: float, weight: Callable[[T], float] = lambda _: 1
+) -> Iterator[list[T]]:
+    """Runs of items, in order. Each ends with the item that brings its weight up to `size`."""
+    chunk, total = [], 0.0
+    for item in items:
+        chunk.append(item)
+        if (total := total + weight(item)) >= size:
+            yield chunk
+            chunk, total = [], 0.0
+    if chunk:
         yield chunk
 
 

@@ -1,12 +1,27 @@
 """Faster forms of PyTorch's layers, most of them for inference on a CPU."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
+
+
+def round_up(count: int, multiple: int) -> int:
+    """CPU kernels are compiled for each new shape, so training pads to a few lengths."""
+    return count + -count % multiple
+
+
+def padded(rows: Sequence[Any], value: int, multiple: int = 4) -> Tensor:
+    """Rows of integers as one tensor."""
+    batch = np.full((len(rows), round_up(max(1, *map(len, rows)), multiple)), value, np.int64)
+    for index, row in enumerate(rows):
+        batch[index, : len(row)] = row
+    return torch.from_numpy(batch)
 
 
 def convolve(
@@ -19,6 +34,9 @@ def convolve(
     groups: int = 1,
 ) -> Tensor:
     """Over (batch, time, channels), as an image of one row with its channels last."""
+    if 1 < groups == x.shape[-1] <= 16 and torch.is_autocast_enabled("cpu"):
+        with torch.autocast("cpu", enabled=False):  # oneDNN's kernel for so few may never return
+            return convolve(x.float(), weight, bias, stride, padding, dilation, groups)
     image = x.unsqueeze(1).permute(0, 3, 1, 2)
     image = F.conv2d(
         image, weight.unsqueeze(2), bias, (1, stride), (0, padding), (1, dilation), groups

@@ -1,6 +1,5 @@
 """Whole runs, with tiny models."""
 
-import re
 import shutil
 
 import numpy as np
@@ -43,13 +42,6 @@ def test_a_test_set_of_7_gives_7_results_with_both_ceilings(finished, corpus):
     assert [row["id"] for row in rows] == [row["id"] for row in rows_of(corpus / "test.tsv")]
     assert all((folder / row["audio"]).is_file() for row in rows)
     assert "max_updates: 4" in (finished.folder / "settings.yaml").read_text()
-
-
-def test_the_report_links_to_recordings_that_exist(finished):
-    links = re.findall(
-        r'data-audio="([^"]+)"', (finished.folder / "report.html").read_text("utf-8")
-    )
-    assert len(links) == 3 * 10 and all((finished.folder / link).is_file() for link in links)
 
 
 def test_a_second_run_redoes_nothing(again):

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from helpers import command
 from s2ut.errors import UserError
 from s2ut.scoring.metrics import score
-from s2ut.scoring.report import Line, Section, write_report
 from s2ut.scoring.texts import read_aligned
 from s2ut.text.normalise import normalise
 
@@ -103,14 +102,6 @@ def test_without_ids_the_counts_must_agree(tmp_path):
     (tmp_path / "ref").write_text("one\ntwo\n")
     with pytest.raises(UserError, match=r"has 1 sentences and .* has 2"):
         read_aligned(tmp_path / "hyp", tmp_path / "ref")
-
-
-def test_markup_in_the_report_stays_text(tmp_path):
-    markup = '"><script>alert(1)</script>'
-    section = Section("test", score(["a"], ["a"], "en"), [Line(*[markup] * 8)])
-    write_report(tmp_path / "report.html", markup, [section], synthetic=False)
-    page = (tmp_path / "report.html").read_text("utf-8")
-    assert "<script>alert" not in page and page.count("&lt;script&gt;alert") == 7
 
 
 def test_help_settings_and_scoring_import_no_torch():

@@ -38,7 +38,7 @@ def pair(tmp_path_factory):
     ]
     stock.write_tasks(data, S2UTConfig(), texts)
     stock.write_split(data, "dev", rows, texts)
-    (data / "config.yaml").write_text("input_feat_per_channel: 80\n")
+    stock.write_config(data)
     # As published: no size is given, so they are stock's own and not copies of ours.
     (data / "multitask.yaml").write_text(
         "".join(

@@ -39,11 +39,11 @@ def test_a_constrained_system_pretrains_its_own_hubert_and_records_it(constraine
     import transformers
 
     made_from = ModelFolder.open(constrained).manifest["made_from"]
-    assert made_from["outside"] == [] and made_from["units"]["en"]["encoder"] == "own-hubert"
+    assert made_from["outside"] == [] and made_from["units"]["en"]["encoder"] == "unit-encoder"
     assert len(list(constrained.glob("units/*/history.json"))) == 2
     assert (
         transformers.HubertModel.from_pretrained(
-            constrained / "model/own-hubert"
+            constrained / "model/unit-encoder"
         ).config.hidden_size
         == 128
     )

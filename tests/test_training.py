@@ -19,7 +19,7 @@ from s2ut.models.config import GeneratorConfig
 from s2ut.training import launch, vocoder
 from s2ut.training.augment import perturb, specaugment
 from s2ut.training.config import PerturbConfig, SpecAugmentConfig, TrainConfig, VocoderConfig
-from s2ut.training.history import Validation, read_history, record, to_average
+from s2ut.training.history import Validation, read_history, record, stalled, to_average
 from s2ut.training.trainer import Trainer, mended
 from s2ut.training.translator_data import balanced
 
@@ -99,6 +99,20 @@ def test_both_the_best_and_the_last_snapshots_are_kept(tmp_path):
     assert len(list(tmp_path.glob("checkpoints/*"))) == 20
 
 
+def test_the_best_snapshot_is_by_score_and_training_goes_on_while_either_improves(tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    for updates, (loss, score) in enumerate([(3, 1), (1, 5), (2, 9), (4, 8), (4, 9)], 7):
+        validation = Validation(updates, 0, {"loss": loss, "score": score})
+        validation.snapshot(tmp_path).touch()
+        record(tmp_path, validation)
+    assert [v.updates for v in to_average(tmp_path, 3, "best")] == [9, 11, 10]
+    assert [stalled(read_history(tmp_path), patience) for patience in (0, 2, 3)] == [
+        False,
+        True,
+        False,
+    ]
+
+
 def test_a_batch_that_doesn_t_fit_is_cut_up_and_loses_no_row(corpus, hubert, tmp_path, monkeypatch):
     steady = [
         "vocoder.generator.duration_dropout=0",
@@ -132,18 +146,22 @@ def test_checkpoints_averaging_and_tensorboard(corpus, hubert, tmp_path):
     run_tiny(corpus, hubert, tmp_path, *words)
     folder = training_folder(tmp_path)
     assert {"checkpoint_best.pt", "checkpoint_last.pt"} <= {p.name for p in folder.glob("*/*.pt")}
-    best = sorted(read_history(folder), key=lambda v: v.losses["loss"])[:2]
+    best = sorted(read_history(folder), key=lambda v: (-v.losses["score"], v.losses["loss"]))[:2]
     first, second = (load_file(validation.snapshot(folder)) for validation in best)
     mean = {name: (first[name] + second[name]) / 2 for name in first}
     torch.testing.assert_close(load_file(tmp_path / "model/network.safetensors"), mean)
     for tag in ("train_inner", "dev"):
         scalars = EventAccumulator(str(folder / "tensorboard" / tag)).Reload().Tags()["scalars"]
         assert {"loss", "units", "source_letter", "target_letter", "decoder_ctc"} <= set(scalars)
+    assert "score" in scalars
+    for stage in ("vocoder", "train"):
+        board = EventAccumulator(str(training_folder(tmp_path, stage) / "tensorboard/dev")).Reload()
+        assert board.Audio("sample 1")[-1].length_frames > 0
 
 
 def test_training_stops_early_when_the_dev_loss_stalls(corpus, hubert, tmp_path, capsys):
-    stalled = ["train.lr=1e-30", "train.warmup_updates=0", "train.patience=2"]
-    run_tiny(corpus, hubert, tmp_path, *stalled, "train.max_updates=100")
+    still = ["train.lr=1e-30", "train.warmup_updates=0", "train.patience=2"]
+    run_tiny(corpus, hubert, tmp_path, *still, "train.max_updates=100")
     assert [v.updates for v in read_history(training_folder(tmp_path))] == [2, 4, 6]
     assert "stopped at update 6" in capsys.readouterr().err
 

@@ -31,7 +31,7 @@ s2ut_install() {
   if ! {
     "${pip[@]}" torch numpy cython setuptools wheel &&
       "${pip[@]}" --no-build-isolation fairseq-fixed &&
-      "${pip[@]}" --editable "${S2UT_ROOT}[synthesis,dev]"
+      "${pip[@]}" --editable "${S2UT_ROOT}[synthesis,serve,dev]"
   } >/dev/null 2>"$S2UT_VENV/errors.log"; then
     tail -n 20 "$S2UT_VENV/errors.log" >&2
     echo "Error: the set-up failed. Its log is $S2UT_VENV/install.log" >&2

@@ -17,7 +17,6 @@ train:
   clip_norm: 5.0
   validate_every: 100
   patience: 0
-  average_of: last
   specaugment: {frequency_width: 8, time_masks: 2, time_width: 10, time_share: 0.1}
   perturb: {tempo: 0.3, warp: 1.0, colour: 0.5, noise: 1.0}
 cascade: {recogniser: corpus, text_translator: corpus, synthesiser: corpus}

@@ -1,6 +1,7 @@
 """Reading and writing recordings. Inside the project, audio is mono float32 at 16 kHz."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,12 +12,16 @@ import soundfile
 import soxr
 from numpy.typing import ArrayLike, NDArray
 
-from s2ut.audio import sphere
+from s2ut.audio import slices, sphere
 from s2ut.errors import UserError
+from s2ut.formats.files import replacing
 
 RATE = 16_000
 SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph"})
 MAX_SECONDS = 4 * 3600
+BLOCK = 1 << 18  # frames
+SLACK_SECONDS = 0.1  # some programs write a header that is a few bytes out
+CUT_OFF = "it is cut off after {:.1f} s, before its end. Copy it again, or save what is left anew"
 
 Samples = NDArray[np.float32]
 
@@ -44,34 +49,65 @@ def resample(samples: Samples, rate: float) -> Samples:
     return resampled if len(resampled) else samples[:1]
 
 
+def _is_cut_off(file: soundfile.SoundFile, header: bytes) -> bool:
+    """libsndfile reads these up to where they end, and tells only its log."""
+    log = file.extra_info
+    if file.format == "OGG":
+        return "lacks an end-of-stream" in log and "Junk after" in log
+    stated = sphere.stated_frames(header) if file.format == "NIST" else 0
+    # A program that writes to a pipe can't know the size, and states one of 2 GB or more.
+    if (sizes := re.search(r"data : (\d+) \(should be (\d+)", log)) and int(sizes[1]) < 0x7FFF0000:
+        stated = file.frames * int(sizes[1]) // max(int(sizes[2]), 1)
+    return stated > file.frames + SLACK_SECONDS * file.samplerate
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[soundfile.SoundFile]:
     """The file, to read from. Any fault within the block is an error that names it."""
-    if not path.is_file():
-        raise UserError(f"{path}: no such file")
     try:
+        if not slices.container(path).is_file():
+            raise UserError("no such file")
         with ExitStack() as stack:
-            readable = path
-            if path.suffix.lower() in (".sph", ".wav") and sphere.is_shortened(path):
+            raw = stack.enter_context(slices.open_slice(path))
+            header, readable = raw.read(1024), path
+            raw.seek(0)
+            if sphere.is_shortened(header):
                 readable = Path(stack.enter_context(TemporaryDirectory()), "unpacked.wav")
                 sphere.unpack(path, readable, MAX_SECONDS + 1)
-            file = stack.enter_context(soundfile.SoundFile(readable))
+            file = stack.enter_context(soundfile.SoundFile(readable if path.is_file() else raw))
             if file.frames > MAX_SECONDS * file.samplerate:
                 raise UserError(f"it is longer than the limit of {MAX_SECONDS // 3600} hours")
+            if _is_cut_off(file, header):
+                raise UserError(CUT_OFF.format(file.frames / file.samplerate))
             yield file
     except soundfile.LibsndfileError as error:
         reason = error.error_string.rstrip(".")
         raise UserError(
             f"{path}: can't be read as WAV, FLAC, MP3, Ogg or SPHERE ({reason})"
         ) from error
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
+    except (UserError, PermissionError) as error:
+        raise UserError(f"{path}: {getattr(error, 'strerror', error)}") from error
 
 
-def decode(path: Path) -> tuple[Samples, int]:
-    """A file's samples at its own rate."""
-    with opened(path) as file:
-        return to_mono(file.read(dtype="float32")), file.samplerate
+def blocks(file: soundfile.SoundFile) -> Iterator[Samples]:
+    """An open file's samples at its own rate, a few seconds at a time."""
+    count = 0
+    # libsndfile garbles the start of each further read of an MP3, so that comes in one.
+    while len(block := file.read(-1 if file.format == "MP3" else BLOCK, "float32", True)):
+        count += len(block)
+        yield to_mono(block.mean(axis=1) if file.channels > 1 else block[:, 0])
+    if not count:
+        raise UserError("it holds no audio")
+    if count < file.frames - SLACK_SECONDS * file.samplerate and _states_its_length(file):
+        raise UserError(CUT_OFF.format(count / file.samplerate))
+
+
+def _states_its_length(file: soundfile.SoundFile) -> bool:
+    """Without a Xing or Info frame, an MP3's length is a guess from its first bit rate."""
+    if file.format != "MP3" or not isinstance(file.name, str):
+        return True
+    with Path(file.name).open("rb") as raw:
+        return bool(re.search(rb"\0(Xing|Info)\0", raw.read(1 << 16)))
 
 
 def read_span(file: soundfile.SoundFile, start: float, end: float, channel: int | None) -> Samples:
@@ -88,14 +124,20 @@ def read_span(file: soundfile.SoundFile, start: float, end: float, channel: int 
 
 
 def read(path: Path) -> Samples:
-    return resample(*decode(path))
+    with opened(path) as file:
+        if file.samplerate == RATE or file.frames <= BLOCK:
+            return resample(np.concatenate(list(blocks(file))), file.samplerate)
+        stream = soxr.ResampleStream(file.samplerate, RATE, 1)
+        parts = list(map(stream.resample_chunk, blocks(file)))
+        return np.concatenate([*parts, stream.resample_chunk(np.zeros(0, np.float32), last=True)])
 
 
 def write(path: Path, samples: Samples) -> None:
     # Written by Python, so that a full disk or a missing folder is an ordinary OSError.
     sound = io.BytesIO()
     soundfile.write(sound, np.clip(samples, -1, 1), RATE, subtype="PCM_16", format="WAV")
-    path.write_bytes(sound.getbuffer())
+    with replacing(path) as temporary:
+        temporary.write_bytes(sound.getbuffer())
 
 
 def name_within(folder: Path, recording: Path) -> str:

@@ -1,5 +1,6 @@
 """Kaldi's log-mel filterbanks, as fairseq's speech recipes use them."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import kaldi_native_fbank as knf
@@ -8,8 +9,9 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from s2ut.audio.files import RATE, Samples
+from s2ut.audio.sources import BINS, FRAMES_A_SECOND
 
-BINS, STEP, FFT, PRE_EMPHASIS = 80, RATE // 100, 512, 0.97
+STEP, FFT, PRE_EMPHASIS = RATE // FRAMES_A_SECOND, 512, 0.97
 BLOCK = 256  # frames that fit a processor's cache
 SOFT_RANGE = 12  # in the natural log of power: 52 dB
 SOFT_SCALE = 2.5
@@ -38,14 +40,16 @@ def log_mel(samples: Samples) -> Samples:
     return np.log(np.maximum(np.concatenate(blocks), np.finfo(np.float32).eps))
 
 
-def filterbank(samples: Samples, normalisation: str = "cmvn") -> Samples:
-    """(frames, 80) at 100 frames a second, normalised over the utterance.
+def normalised(frames: Samples, normalisation: str, statistics: Sequence[float] = ()) -> Samples:
+    """(frames, 80) log-mel filterbanks, normalised over the utterance or by fixed `statistics`.
 
     `cmvn` gives each bin mean 0 and variance 1. In a clip of a word or two, those statistics are
     mostly the word's own sound, and removing them removes it. `soft` takes out only half of each
     bin's mean, with a floor that hides how quiet the room was.
     """
-    frames = log_mel(samples)
+    if normalisation == "global":
+        means, deviations = np.array(statistics, np.float32).reshape(2, BINS)
+        return (frames - means) / deviations
     if normalisation == "soft":
         frames = np.maximum(frames, frames.max() - SOFT_RANGE)
         return (frames - (frames.mean(axis=0) + frames.mean()) / 2) / SOFT_SCALE

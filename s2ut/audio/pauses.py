@@ -5,8 +5,10 @@ import numpy as np
 from s2ut.audio.files import RATE, Samples
 
 SILENT_PEAK = 1e-4  # three steps of 16-bit audio, so dither still counts as silence
+QUIET_PEAK = 0.03  # -30 dB
+STEADY = 4.0  # 6 dB between the loudest tenth of a second and the quietest; speech has over 20
 EDGE_LEVEL = 0.005  # of the peak: -46 dB
-STEP = RATE // 100
+STEP, TENTH = RATE // 100, RATE // 10
 PAUSE_STEPS = 15
 PAUSE_ENERGY = 0.003  # of the loudest step: -25 dB
 SPLIT_ABOVE = 1.5
@@ -14,7 +16,15 @@ SPLIT_ABOVE = 1.5
 
 
 def is_silent(samples: Samples) -> bool:
-    return not len(samples) or float(np.ptp(samples)) < 2 * SILENT_PEAK
+    """Whether it holds nothing, or only a room's quiet and steady hiss or hum."""
+    if not len(samples) or (peak := float(np.ptp(samples)) / 2) < SILENT_PEAK:
+        return True
+    if peak > QUIET_PEAK or len(samples := trim(samples)) < RATE // 2:
+        return False
+    steps = samples[: len(samples) // TENTH * TENTH].reshape(-1, TENTH)
+    # Speech shows through hiss in the samples, and through hum in their differences.
+    energies = steps.var(axis=1), np.diff(steps).var(axis=1)
+    return all(energy.max() < STEADY * energy.min() for energy in energies)
 
 
 def sounding(samples: Samples) -> slice:

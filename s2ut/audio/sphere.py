@@ -1,5 +1,6 @@
-"""SPHERE files compressed with shorten, the one kind that libsndfile can't read."""
+"""What libsndfile leaves out of SPHERE: the header's length, and compression with shorten."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,10 +8,13 @@ from pathlib import Path
 from s2ut.errors import UserError
 
 
-def is_shortened(path: Path) -> bool:
-    with path.open("rb") as file:
-        header = file.read(1024)
-    return header.startswith(b"NIST_1A") and b"shorten" in header
+def is_shortened(header: bytes) -> bool:
+    return header.startswith(b"NIST_1A") and b"shorten" in header[:1024]
+
+
+def stated_frames(header: bytes) -> int:
+    match = re.search(rb"\nsample_count -i (\d{1,15})", header)
+    return int(match[1]) if match else 0
 
 
 def unpack(path: Path, target: Path, seconds: int) -> None:

@@ -11,7 +11,7 @@ import typer
 
 from s2ut import team
 from s2ut.allocator import keep_freed_memory
-from s2ut.cli import indic, ted
+from s2ut.cli import indic, looking, stock, ted
 from s2ut.cli.exits import without_traceback
 from s2ut.errors import refuse
 
@@ -53,7 +53,7 @@ def run(
 
 @app.command()
 def translate(
-    model: Annotated[Path, typer.Argument(help="A model folder, or the run that holds one.")],
+    model: Annotated[Path, typer.Argument(help="A model folder, a run, or a hub name.")],
     inputs: Annotated[list[Path], typer.Argument(help="Recordings, folders, or a .tsv of names.")],
     out: Annotated[Path, typer.Option(help="The folder for the speech and translations.tsv.")],
     to: Annotated[str | None, typer.Option(help="The language, if it speaks several.")] = None,
@@ -62,6 +62,9 @@ def translate(
         str | None, typer.Option("--from", help="The input's language, if a cascade hears several.")
     ] = None,
     beam: Annotated[int | None, typer.Option(help="Instead of the model's own beam.")] = None,
+    as_is: Annotated[
+        bool, typer.Option("--as-is", help="Neither trim silence nor split, as in stock fairseq.")
+    ] = False,
 ) -> None:
     """Translate recordings with a trained model.
 
@@ -77,7 +80,7 @@ def translate(
     from s2ut.inference.translator import Translator
 
     team.join()
-    translator = Translator.load(model, beam=beam)
+    translator = Translator.load(model, beam=beam, as_is=as_is)
     failures = translate_files(translator, sources, out, to=to, voice=voice, source=source)
     if team.leads():
         print(f"Translated {len(sources) - len(failures)} of {len(sources)}. See {out / TABLE}")
@@ -110,7 +113,10 @@ def score(
     print(json.dumps(scores, indent=1) if as_json else as_text(hyp.name, scores))
 
 
-for command in (indic.evaluate, indic.submit, indic.setup_blaser):
+for command in (
+    *(indic.evaluate, looking.compare, looking.serve, indic.submit, indic.setup_blaser),
+    *(stock.import_fairseq, stock.export_fairseq),
+):
     app.command()(command)
 app.add_typer(ted.app, name="ted")
 

@@ -8,6 +8,7 @@ from s2ut.recipe.config import Settings
 @without_traceback()
 def run_and_print(settings: Settings) -> None:
     from s2ut.recipe.run import run
+    from s2ut.scoring.analysis import verdict
     from s2ut.scoring.report import as_text
 
     outcome = run(settings)
@@ -16,6 +17,8 @@ def run_and_print(settings: Settings) -> None:
     for evaluation in outcome.evaluations:
         if evaluation.scores:
             print("\n" + as_text(f"{evaluation.pair} {evaluation.split}", evaluation.scores))
+            if sentence := verdict(evaluation.scores):
+                print(sentence)
     if outcome.synthetic and settings.reaches("score"):
         print("These scores come from synthetic speech.")
     print()

@@ -5,23 +5,21 @@ from pathlib import Path
 from statistics import median
 
 from s2ut import team
-from s2ut.audio import files as audio
+from s2ut.audio import sources
 from s2ut.batching import map_threads
 from s2ut.corpora.rows import Clip, Corpus, Row, Rows, Utterance
 from s2ut.errors import UserError
-from s2ut.formats.files import digest
 from s2ut.progress import track
+from s2ut.text.sentences import LONGEST_TEXT
 
-LONGEST_TEXT = 10_000  # characters
 HELD_OUT_SHARE, HELD_OUT_MOST = 0.05, 500
 
 
 def _probe(path: Path) -> Clip | str:
     try:
-        samples, rate = audio.decode(path)
+        return Clip(str(path.absolute()), *sources.measure(path))
     except UserError as error:
         return str(error)
-    return Clip(str(path.absolute()), digest(samples.data) + f"-{rate}", len(samples) / rate)
 
 
 def probe(paths: Collection[Path]) -> dict[Path, Clip | str]:
@@ -43,6 +41,8 @@ def _faults(row: Row, split: str, has_references: bool) -> list[str]:
         faults.append("it has neither a recording nor tgt_text")
     if split == "test" and has_references and not row.tgt_text:
         faults.append("tgt_text is empty, though other test rows have it. A score needs them all")
+    if row.tgt_audio and row.tgt_audio.suffix.lower() == ".npy":
+        faults.append("tgt_audio must be a recording, not filterbanks")
     if max(len(row.src_text), len(row.tgt_text)) > LONGEST_TEXT:
         faults.append(f"a text is longer than the limit of {LONGEST_TEXT} characters")
     return faults
@@ -64,14 +64,14 @@ def check(rows: Rows, problems: list[str]) -> Corpus:
             faults += [clip for clip in (source, target) if isinstance(clip, str)]
             problems += [f"{row.where}: {fault}" for fault in faults]
             if not isinstance(source, str) and not isinstance(target, str):
-                texts = row.src_text, row.tgt_text, row.tgt_speaker
+                texts = row.src_text, row.tgt_text, row.tgt_speaker, row.units
                 corpus[split].append(Utterance(row.where, row.id, source, target, *texts))
     return corpus
 
 
 def hold_out(corpus: Corpus, splits: list[str]) -> Corpus:
     """Make `splits` from training rows, chosen by their audio, so their order doesn't matter."""
-    digests = sorted({u.source.digest for u in corpus["train"] if u.source and u.target})
+    digests = sorted({u.source.digest for u in corpus["train"] if u.source and u.units_key})
     count = min(max(round(HELD_OUT_SHARE * len(digests)), 1), HELD_OUT_MOST)
     if len(digests) <= count * len(splits):
         raise UserError(f"The corpus has no {splits[0]} split, and too few pairs to hold one out")
@@ -109,7 +109,9 @@ def describe(corpus: Corpus) -> list[str]:
     for split, rows in corpus.items():
         sides = (
             _lengths("source", [u.source for u in rows]),
-            _lengths("target", [u.target for u in rows]),
+            "target units"
+            if any(u.units for u in rows)
+            else _lengths("target", [u.target for u in rows]),
         )
         lines.append(f"{split}: {len(rows)} rows; {'; '.join(sides)}")
     for split in (split for split in corpus if split != "train"):

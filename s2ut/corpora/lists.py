@@ -1,16 +1,23 @@
 """Finding the recordings that a table or a list names."""
 
+import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 from s2ut.audio import files as audio
+from s2ut.audio import slices
 from s2ut.corpora.rows import Row
 from s2ut.errors import UserError
 from s2ut.formats.files import read_lines
 from s2ut.formats.tables import parse_table
 
 PATH_COLUMNS = ("src_audio", "audio", "path", "file", "filename", "file_name", "wav", "name", "id")
+WHOLE_NAME = re.compile(
+    rf'("[^"]*"|.*?({"|".join(map(re.escape, audio.SUFFIXES))}))(?= *[,;])', re.I
+)
 ENDINGS = [ending for low in sorted(audio.SUFFIXES, reverse=True) for ending in (low, low.upper())]
 
 
@@ -18,14 +25,28 @@ def stem(path: Path) -> str:
     return path.stem if path.suffix.lower() in audio.SUFFIXES else path.name
 
 
+def _spellings(name: str, folder: Path) -> Iterator[Path]:
+    places = [name := name.replace("\\", "/")]
+    if re.match(r"[A-Za-z]:/|//", name):  # from Windows: the corpus has been copied since
+        parts = name.split("/")
+        places += ["/".join(parts[first:]) for first in range(1, len(parts)) if parts[first]][-9:]
+    for place in places:
+        # macOS stores a nukta or an accent apart from its letter.
+        forms = place, unicodedata.normalize("NFC", place), unicodedata.normalize("NFD", place)
+        for form in dict.fromkeys(forms):
+            yield (path := Path(form).expanduser() if form.startswith("~/") else folder / form)
+            if path.suffix.lower() in audio.SUFFIXES:
+                yield from map(path.with_suffix, (path.suffix.lower(), path.suffix.upper()))
+            yield from (Path(f"{path}{ending}") for ending in ENDINGS)
+
+
 def locate(name: str, folder: Path) -> Path:
     """The recording that a table in `folder` means, even by a Windows path or with no suffix."""
-    path = Path(name).expanduser() if name.startswith("~/") else folder / name.replace("\\", "/")
     try:
-        if path.is_file():
-            return path
-        guesses = (Path(f"{path}{ending}") for ending in ENDINGS)
-        return next((guess for guess in guesses if guess.is_file()), path)
+        if "\0" in name:
+            raise ValueError(name)
+        found = (path for path in _spellings(name, folder) if slices.container(path).is_file())
+        return next(found, None) or next(_spellings(name, folder))
     except (OSError, ValueError) as error:  # such as a sentence, too long for a file's name
         raise UserError(f"{name[:60]}: not the name of a file") from error
 
@@ -53,6 +74,12 @@ class Finder:
         return first
 
 
+def _first_cell(line: str) -> str:
+    """A name may hold a comma, so only one after the name's suffix or closing quote ends it."""
+    cell = line.split("\t")[0].strip()
+    return (match[0] if (match := WHOLE_NAME.match(cell)) else cell).strip(' ",;')
+
+
 def read_list(path: Path, problems: list[str], folder: Path | None = None) -> list[Row]:
     """The recordings that a list names, with or without a header, as the track's test set does."""
     lines, find = read_lines(path), Finder(folder or path.parent)
@@ -62,7 +89,7 @@ def read_list(path: Path, problems: list[str], folder: Path | None = None) -> li
         ids = "id" if column != "id" else ""
         cells = [(r.where, r.cells.get(ids, ""), r.cells[column]) for r in table.records]
     else:  # a name at the start of each line
-        names = (line.split("\t")[0].strip(' ",;') for line in lines)
+        names = map(_first_cell, lines)
         cells = [(f"{path}:{number}", "", name) for number, name in enumerate(names, 1) if name]
     rows = []
     for where, id, name in cells:

@@ -71,9 +71,9 @@ def read_fleurs(root: Path, pair: Pair, problems: list[str], splits: tuple[str, 
     return rows
 
 
-def is_cvss(table: Path) -> bool:
-    """Whether its lines are a Common Voice clip and a translation."""
-    first = next((line for line in read_lines(table) if line.strip()), "").split("\t")
+def is_cvss(lines: list[str]) -> bool:
+    """Whether a table's lines are a Common Voice clip and a translation."""
+    first = next((line for line in lines if line.strip()), "").split("\t")
     return len(first) == 2 and first[0].startswith("common_voice_")
 
 

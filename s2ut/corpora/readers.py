@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from s2ut.audio import files as audio
-from s2ut.corpora import public
+from s2ut.corpora import manifests, public
 from s2ut.corpora.lists import Finder, locate, read_list
 from s2ut.corpora.rows import COLUMNS, SPLITS, Layout, Row, Rows
 from s2ut.errors import UserError, suggest
@@ -38,9 +38,12 @@ def read_rows(path: Path, split: str, layout: Layout, root: Path, problems: list
     theirs = {ours: column_name(layout.columns.get(ours, ours)) for ours in COLUMNS}
     folders = {side: layout.folder(side, root, split) for side in ("src_audio", "tgt_audio")}
     try:
-        if public.is_cvss(path):
+        if public.is_cvss(lines := read_lines(path)):
             return public.read_cvss(path, split, layout, problems)
-        table = parse_table(path, read_lines(path), list(theirs.values()))
+        table = parse_table(path, lines, list(theirs.values()))
+        if table and manifests.is_manifest(table):
+            problems += table.problems
+            return manifests.read_manifest(path, table, folders["src_audio"], problems)
         if split == "test" and (not table or set(table.columns) & set(theirs.values()) <= {"id"}):
             return read_list(path, problems, folders["src_audio"])
         table = table or read_table(path, list(theirs.values()))
@@ -142,7 +145,7 @@ def _paired_rows(
 def public_corpus(root: Path, pair: Pair) -> str | None:
     """`FLEURS` or `CVSS`, if the folder is laid out as one of them."""
     if table := find_tables(root).get("train") or find_tables(root).get("test"):
-        return "CVSS" if public.is_cvss(table) else None
+        return "CVSS" if public.is_cvss(read_lines(table)) else None
     return "FLEURS" if any(public.fleurs_folder(root, language) for language in pair) else None
 
 

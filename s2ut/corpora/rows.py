@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from s2ut.formats.files import digest
+
 SPLITS = ("train", "dev", "test")
 COLUMNS = ("id", "src_audio", "tgt_audio", "src_text", "tgt_text", "tgt_speaker")
 
@@ -18,6 +20,8 @@ class Row:
     src_text: str = ""
     tgt_text: str = ""
     tgt_speaker: str = ""
+    units: str = ""
+    """The target's units with spaces between, from a manifest that has no target recording."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class Utterance:
     src_text: str
     tgt_text: str
     tgt_speaker: str
+    units: str = ""
+
+    @property
+    def units_key(self) -> str:
+        """Under which the stores have its target's units, if it has any."""
+        return self.target.digest if self.target else self.units and digest(self.units.encode())
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

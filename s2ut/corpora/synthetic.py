@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from s2ut.audio import files as audio
 from s2ut.corpora.rows import COLUMNS
-from s2ut.formats.files import replacing
 from s2ut.formats.tables import write_table
-from s2ut.pretrained.synthesis import Espeak, Voice
+from s2ut.pretrained.synthesis import Espeak, Voice, record
 from s2ut.progress import track
 
 # No voice is in two splits.
@@ -39,9 +37,7 @@ def synthesise(
     rng = random.Random(0)
     for number, sentence in enumerate(track(sentences, "synthesising a corpus", len(sentences))):
         target_file = f"{target_language}/{number:04}.wav"
-        if not (folder / target_file).exists():
-            with replacing(folder / target_file) as temporary:
-                audio.write(temporary, voice.speak(sentence.target))
+        record(voice, sentence.target, folder / target_file)
         variants = VOICES[sentence.split]
         variants = rng.sample(variants, min(len(sentence.sources), len(variants)))
         for variant, text in zip(variants, sentence.sources, strict=False):
@@ -49,7 +45,7 @@ def synthesise(
             source_file = f"{source_language}/{name}.wav"
             pace, pitch = rng.randint(150, 190), rng.randint(35, 65)
             reader = Espeak(f"{source_language}+{variant}", pace, pitch)
-            audio.write(folder / source_file, reader.speak(text))
+            record(reader, text, folder / source_file)
             rows[sentence.split].append([name, source_file, target_file, text, sentence.target])
     for split, table in rows.items():
         write_table(folder / f"{split}.tsv", COLUMNS[:5], table)

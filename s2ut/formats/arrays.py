@@ -9,11 +9,13 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from s2ut import team
+from s2ut.errors import UserError
 from s2ut.progress import track
 
 
@@ -91,3 +93,18 @@ def fill_store(
                     index.write(json.dumps([key, array.dtype.str, array.shape]).encode() + b"\n")
 
     team.each(append)
+
+
+def read_matrix(
+    path: Path, opener: Callable[[Path], BinaryIO] = lambda path: path.open("rb")
+) -> np.ndarray:
+    """The float32 matrix in a `.npy` file."""
+    try:
+        with opener(path) as file:
+            matrix = np.lib.format.read_array(file, allow_pickle=False)
+        if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():
+            raise ValueError(f"its shape is {matrix.shape}, or it holds NaN")
+        return matrix.astype(np.float32, order="C")
+    except (OSError, ValueError, TypeError, MemoryError, SyntaxError, TokenError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UserError(f"{path}: not a matrix that can be read ({reason})") from error

@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import io
 import json
 import re
 import secrets
@@ -16,27 +15,49 @@ from typing import Any
 from s2ut.errors import UserError
 
 LARGEST_TEXT = 1 << 30
+LONGEST_LINE = 4 << 20  # bytes; the units of four hours of speech fit
 LONGEST_NAME = 200  # bytes; file systems allow 255
+LINE_END = re.compile(rb"[\r\n]")
+
+
+def _blocks(path: Path, largest: int) -> Iterator[bytes]:
+    """A file's contents, unpacked if its name ends in `.gz`, and refused past `largest` bytes."""
+    too_large = UserError(f"{path}: it is larger than the limit of {largest >> 20} MB")
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            if path.is_file():  # unlike a pipe, it can be measured before any of it is kept
+                file.seek(largest)
+                if file.read(1):
+                    raise too_large
+                file.seek(0)
+            size = 0
+            while block := file.read(1 << 20):
+                if (size := size + len(block)) > largest:
+                    raise too_large
+                yield block
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def read_bytes(path: Path, largest: int) -> bytes:
-    """A file's contents, unpacked if its name ends in `.gz`, and refused past `largest` bytes."""
-    data = bytearray()
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            while len(data) <= largest and (block := file.read(1 << 24)):
-                data += block
-    except (OSError, EOFError, zlib.error) as error:
-        raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
-    if len(data) > largest:
-        raise UserError(f"{path}: it is larger than the limit of {largest >> 20} MB")
-    return bytes(data)
+    return b"".join(_blocks(path, largest))
 
 
 def read_lines(path: Path, largest: int = LARGEST_TEXT) -> list[str]:
     """The lines of a UTF-8 file, with any line ending and with or without a BOM."""
+    data, start = bytearray(), 0
+    for block in _blocks(path, largest):
+        ending = LINE_END.search(block)
+        if len(data) - start + (ending.start() if ending else len(block)) > LONGEST_LINE:
+            line = data.count(b"\n") + 1
+            raise UserError(
+                f"{path}:{line}: the line is longer than the limit of {LONGEST_LINE >> 20} MB"
+            )
+        if ending:
+            start = len(data) + max(map(block.rfind, b"\r\n")) + 1
+        data += block
     try:
-        text = io.TextIOWrapper(io.BytesIO(read_bytes(path, largest)), "utf-8-sig").read()
+        text = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}:{line}: not UTF-8 text. Save the file as UTF-8.") from error
@@ -52,6 +73,12 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_temporaries(folder: Path) -> None:
+    """Those that `replacing` left when it was killed. Nobody may be writing in the folder."""
+    for path in folder.glob(".*.tmp"):
+        path.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -94,6 +121,22 @@ def read_json(path: Path) -> Any:
         return json.loads("\n".join(read_lines(path)))
     except json.JSONDecodeError as error:
         raise UserError(f"{path}:{error.lineno}: damaged JSON ({error.msg})") from error
+    except (RecursionError, ValueError) as error:
+        raise UserError(f"{path}: damaged JSON ({error})") from error
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    import yaml
+
+    try:
+        fields = yaml.safe_load("\n".join(read_lines(path, 1 << 20))) or {}
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        line = mark.line + 1 if (mark := getattr(error, "problem_mark", None)) else 1
+        reason = getattr(error, "problem", None) or error
+        raise UserError(f"{path}:{line}: not YAML that can be read ({reason})") from error
+    if not isinstance(fields, dict):
+        raise UserError(f"{path}:1: expected settings in YAML, such as name: value")
+    return fields
 
 
 def digest(data: bytes | memoryview) -> str:

@@ -23,6 +23,29 @@ def speech_batch(features: Sequence[Samples], device: torch.device) -> tuple[Ten
     return speech.to(device), torch.tensor([len(clip) for clip in features], device=device)
 
 
+def decode(
+    network: Network,
+    speech: Tensor,
+    frames: Tensor,
+    language: int,
+    limits: Sequence[float],
+    search: SearchConfig,
+) -> list[tuple[Spoken, bool]]:
+    """What the network says for one batch, and whether each search met its limit, in units."""
+    memory, _ = network.encode(speech, frames)
+    found = beam_search(
+        network.decoder,
+        memory,
+        network.language_tags(language, len(speech)),
+        network.allowed(language),
+        [max(int(limit * network.LENGTH_SHARE), 1) for limit in limits],
+        search.beam,
+        search.length_penalty,
+    )
+    spoken = network.finish(memory, [hypothesis.tokens for hypothesis in found], language)
+    return [(s, hypothesis.cut_off) for s, hypothesis in zip(spoken, found, strict=True)]
+
+
 class Direct:
     def __init__(self, model: ModelFolder, search: SearchConfig, device: torch.device) -> None:
         self.search, self.device, self.languages = search, device, model.languages
@@ -42,19 +65,7 @@ class Direct:
         ]
 
     def decode(self, features: list[Samples], language: int) -> list[tuple[Spoken, bool]]:
-        """What the network says for one batch, and whether each search met its length limit."""
-        network, search = self.network, self.search
-        memory, _ = network.encode(*speech_batch(features, self.device))
+        search = self.search
         frames = (len(clip) * 100 / self.frontend.rate for clip in features)
-        limits = [(search.max_len_a * n + search.max_len_b) * network.LENGTH_SHARE for n in frames]
-        found = beam_search(
-            network.decoder,
-            memory,
-            network.language_tags(language, len(features)),
-            network.allowed(language),
-            [max(int(limit), 1) for limit in limits],
-            search.beam,
-            search.length_penalty,
-        )
-        spoken = network.finish(memory, [hypothesis.tokens for hypothesis in found], language)
-        return [(s, hypothesis.cut_off) for s, hypothesis in zip(spoken, found, strict=True)]
+        limits = [search.max_len_a * n + search.max_len_b for n in frames]
+        return decode(self.network, *speech_batch(features, self.device), language, limits, search)

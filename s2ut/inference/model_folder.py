@@ -1,6 +1,7 @@
 """The `model/` folder: all that translation needs, with no pickle and no absolute path.
 
-model.json                  format version, kind, pairs, network, search settings, origins
+model.json                  format version, kind, pairs, network, search settings, origins, digests
+README.md                   the model's card
 network.safetensors
 source.spm, target.spm      vocabularies, for the sides that had text
 <language>/codebook.safetensors, vocoder.json, vocoder.safetensors
@@ -13,13 +14,17 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from s2ut import __version__
 from s2ut.errors import UserError
-from s2ut.formats.files import file_digest, fingerprint, read_json, write_json
+from s2ut.formats.files import file_digest, fingerprint, read_json, write_json, write_text
+from s2ut.inference.card import card
 from s2ut.inference.config import SearchConfig
+from s2ut.models.symbols import Target
+from s2ut.pretrained.hub import download, is_hub_name
 from s2ut.text.languages import Pair, parse_pair
 from s2ut.units import codebook as codebooks
 
@@ -28,9 +33,10 @@ if TYPE_CHECKING:
     from s2ut.models.vocoder import Vocoder
 
 FORMAT = 1
-MANIFEST, NETWORK = "model.json", "network.safetensors"
-HUBERT = "own-hubert"
-"""The folder of a unit encoder that was pretrained on the corpus."""
+MANIFEST, NETWORK, CARD = "model.json", "network.safetensors", "README.md"
+FIELDS = {"id", "kind", "pairs", "longest_seconds", "made_from", "digests"}
+HUBERT = "unit-encoder"
+"""The folder of a unit encoder that was pretrained on the corpus, or imported."""
 STEPS = ("recogniser", "text_translator", "synthesiser")
 VOCODER_SETTINGS, VOCODER = "vocoder.json", "vocoder.safetensors"
 
@@ -41,23 +47,24 @@ def _reading(path: Path) -> Iterator[None]:
 
     try:
         yield
-    except (KeyError, TypeError, ValueError, RuntimeError, OmegaConfBaseException) as error:
+    except (LookupError, TypeError, ValueError, RuntimeError, OmegaConfBaseException) as error:
         reason = f"{type(error).__name__}: {error}".split("\n")[0]
         raise UserError(f"The model in {path} is damaged or incomplete ({reason})") from error
 
 
-def load_vocoder(folder: Path, codebook: codebooks.Codebook) -> "Vocoder":
+def load_vocoder(weights: Path, target: Target) -> "Vocoder":
+    """Its settings lie beside its weights."""
     from s2ut.models.config import GeneratorConfig
     from s2ut.models.registry import from_fields
     from s2ut.models.vocoder import Vocoder
     from s2ut.models.weights import load_weights, without_initialising
 
-    with _reading(folder):
-        settings = read_json(folder / VOCODER_SETTINGS)
+    with _reading(weights.parent):
+        settings = read_json(weights.with_name(VOCODER_SETTINGS))
         config = from_fields(GeneratorConfig, settings["generator"])
         with without_initialising():
-            vocoder = Vocoder(config, len(codebook), len(settings["voices"]))
-    load_weights(vocoder, folder / VOCODER, [codebook.fingerprint])
+            vocoder = Vocoder(config, target.clusters, len(settings["voices"]))
+    load_weights(vocoder, weights, [target.codebook])
     return vocoder
 
 
@@ -74,8 +81,10 @@ class ModelFolder:
 
     @classmethod
     def open(cls, path: Path, setting: str = "") -> Self:
-        """`path`: a model folder, or the run that holds one."""
+        """`path`: a model folder, the run that holds one, or a name on the hub."""
         name = f"{setting}={path}" if setting else str(path)
+        if is_hub_name(path):
+            path = download(path.as_posix(), MANIFEST, name)
         folder = path if (path / MANIFEST).is_file() else path / "model"
         if not (folder / MANIFEST).is_file():
             reason = f"it has no {MANIFEST}" if path.exists() else "there is no such folder"
@@ -87,13 +96,24 @@ class ModelFolder:
                     f"{name} has format version {manifest['format']}, and this s2ut reads up to "
                     f"{FORMAT}. Upgrade s2ut."
                 )
-            if missing := {"id", "kind", "pairs", "longest_seconds", "made_from"} - set(manifest):
+            if missing := FIELDS - set(manifest):
                 raise KeyError(min(missing))
+            if fingerprint(manifest.get("network")) != manifest["digests"]["network"]:
+                raise ValueError(f"the network's settings in {MANIFEST} have changed")
         return cls(folder, manifest)
+
+    def verify(self, *patterns: str) -> None:
+        """Refuse files that are not those the model was made with. A weight can't tell."""
+        for name, digest in self.manifest["digests"].items():
+            path = self.path / name
+            if any(fnmatch(name, pattern) for pattern in patterns) and not (
+                path.is_file() and file_digest(path) == digest
+            ):
+                raise UserError(f"{path} is missing or damaged: it isn't the file of {MANIFEST}")
 
     @property
     def kind(self) -> str:
-        """`direct`, `cascade`, one of `STEPS`, or `language_model`."""
+        """`direct`, `cascade`, one of `STEPS`, `language_model`, or `vocoder`."""
         return self.manifest["kind"]
 
     @property
@@ -141,7 +161,7 @@ class ModelFolder:
 
     def speaking(self) -> "ModelFolder | None":
         """The model here that has codebooks and vocoders, if any has."""
-        return self._holder("direct") or self._holder("synthesiser")
+        return self._holder("direct") or self._holder("synthesiser") or self._holder("vocoder")
 
     def voices(self, language: str) -> list[str]:
         """The speakers that its vocoder knows, if it knows several."""
@@ -170,7 +190,11 @@ class ModelFolder:
         return codebook
 
     def vocoder(self, language: str) -> "Vocoder":
-        return load_vocoder(self.voice(language), self.codebook(language))
+        codebook = self.codebook(language)
+        target = Target(language, codebook.fingerprint, len(codebook))
+        vocoder = load_vocoder(self.voice(language) / VOCODER, target)
+        (self.speaking() or self).verify(f"{language}/*")
+        return vocoder
 
     def blueprint(self) -> "Blueprint":
         from s2ut.models.registry import Blueprint
@@ -183,9 +207,11 @@ class ModelFolder:
         from s2ut.models.weights import load_weights, without_initialising
 
         blueprint = self.blueprint()
+        self.verify("*.spm")
         with _reading(self.path), without_initialising():
             network = blueprint.build(self.path)
         load_weights(network, self.path / NETWORK, blueprint.codebooks())
+        self.verify(NETWORK)
         return network
 
 
@@ -196,26 +222,36 @@ Files = dict[str, Path | dict[str, Any]]
 def package(manifest: dict[str, Any], files: Files) -> Files:
     """The files with their manifest, whose id changes with anything that changes a result."""
     contents = {n: file_digest(f) if isinstance(f, Path) else f["id"] for n, f in files.items()}
-    named = fingerprint([contents, manifest.get("steps"), manifest["longest_seconds"]])
-    return {**files, MANIFEST: {"format": FORMAT, "s2ut": __version__, "id": named, **manifest}}
+    digests = contents | {"network": fingerprint(manifest.get("network"))}
+    named = fingerprint([digests, manifest.get("steps"), manifest["longest_seconds"]])
+    about = {"format": FORMAT, "s2ut": __version__, "id": named, **manifest, "digests": digests}
+    return {**files, MANIFEST: about}
 
 
 def check_replaceable(path: Path) -> None:
-    if path.exists() and not (path / MANIFEST).is_file():
-        raise UserError(f"The run would replace {path}, which is no model. Use another out.")
+    is_empty = not path.exists() or (path.is_dir() and not any(path.iterdir()))
+    if not is_empty and not (path / MANIFEST).is_file():
+        raise UserError(f"That would replace {path}, which is no model. Use another out.")
 
 
-def publish(path: Path, files: Files) -> bool:
-    """Make `path` the model of these files. Returns whether it had to change.
+def is_published(path: Path, files: Files) -> bool:
+    """Whether `path` is the model of these files, and undamaged."""
+    try:
+        model = ModelFolder.open(path.absolute())
+        model.verify(*(name for name, source in files.items() if isinstance(source, Path)))
+    except UserError:
+        return False
+    return model.manifest == files[MANIFEST]
+
+
+def publish(path: Path, files: Files) -> None:
+    """Make `path` the model of these files.
 
     The new folder is built whole beside the old one, and then takes its name.
     """
     check_replaceable(path)
-    if (
-        all((path / name).is_file() for name in files)
-        and read_json(path / MANIFEST) == files[MANIFEST]
-    ):
-        return False
+    if is_published(path, files):
+        return
     new, old = (path.with_name(f".{path.name}.{age}") for age in ("new", "old"))
     for leftover in (new, old):
         shutil.rmtree(leftover, ignore_errors=True)
@@ -225,8 +261,8 @@ def publish(path: Path, files: Files) -> bool:
             shutil.copyfile(source, new / name)
         else:
             write_json(new / name, source)
+    write_text(new / CARD, card(read_json(new / MANIFEST)))
     if path.exists():
         path.rename(old)
     new.rename(path)
     shutil.rmtree(old, ignore_errors=True)
-    return True

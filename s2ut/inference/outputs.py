@@ -1,13 +1,14 @@
 """Translating files into a folder: `<name>.wav` for each, and `translations.tsv`."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from s2ut import team
-from s2ut.audio import files as audio
-from s2ut.batching import chunks, map_threads
+from s2ut.audio.sources import Speech, read
+from s2ut.batching import map_threads
 from s2ut.errors import UserError
 from s2ut.formats.files import safe_names
 from s2ut.formats.tables import write_table
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 TABLE = "translations.tsv"
 COLUMNS = ("id", "audio", "units", "text", "note")
-AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -41,35 +41,39 @@ def check_outputs(sources: Sequence[Source], folder: Path, lists: Sequence[Path]
             )
 
 
-def _read(source: Source) -> audio.Samples | UserError:
-    try:
-        return audio.read(source.path)
-    except UserError as error:
-        return error
-
-
 def translate_files(
     translator: "Translator", sources: Sequence[Source], folder: Path, **choices: str | None
 ) -> list[str]:
     """Every source gets a row, in order. Returns the reasons of those that couldn't be read."""
-    translator.choose(**choices)
+    pair, voice = translator.choose(**choices)
     folder.mkdir(parents=True, exist_ok=True)
 
-    def work(shard: Sequence[tuple[Source, str]]) -> Iterator[list[str]]:
-        clips = track(
-            map_threads(_read, (source for source, _ in shard)), "translating", len(shard)
-        )
-        for batch in chunks(zip(shard, clips, strict=True), AT_ONCE):
-            readable = [clip for _, clip in batch if not isinstance(clip, UserError)]
-            results = iter(translator.translate(readable, audio.RATE, **choices))
-            for (source, name), clip in batch:
+    def load(source: Source) -> Speech | UserError:
+        try:
+            return translator.checked(read(source.path))
+        except UserError as error:
+            return error
+
+    def work(shard: Sequence[tuple[Source, str]]) -> list[list[str]]:
+        rows, waiting = [], deque[list[str]]()
+
+        def readable() -> Iterator[Speech]:
+            clips = map_threads(load, (source for source, _ in shard))
+            for (source, name), clip in zip(
+                shard, track(clips, "translating", len(shard)), strict=True
+            ):
                 if isinstance(clip, UserError):
-                    yield [source.id, "", "", "", str(clip), ""]
-                    continue
-                result = next(results)
-                result.save(folder / name)
-                units = " ".join(map(str, result.units))
-                yield [source.id, name, units, result.text, result.note, result.transcript]
+                    rows.append([source.id, "", "", "", str(clip), ""])
+                else:
+                    rows.append([source.id, name])
+                    waiting.append(rows[-1])
+                    yield clip
+
+        for result in translator.stream(readable(), pair, voice):
+            row = waiting.popleft()
+            result.save(folder / row[1])
+            row += [" ".join(map(str, result.units)), result.text, result.note, result.transcript]
+        return rows
 
     names = file_names(source.id for source in sources)
     rows = team.spread(work, list(zip(sources, names, strict=True)))

@@ -15,8 +15,8 @@ from s2ut.inference.model_folder import ModelFolder
 from s2ut.inference.rescoring import Guesses, Rescoring, text_log_probs
 from s2ut.inference.search import beam_search
 from s2ut.inference.speaker import Speaker
+from s2ut.kernels import padded
 from s2ut.models import parts
-from s2ut.models.layers import padded
 from s2ut.pretrained.recognisers import Recogniser, Word
 from s2ut.pretrained.translators import TextTranslator
 from s2ut.text.languages import Pair

@@ -12,7 +12,7 @@ from s2ut.devices import best_device
 from s2ut.errors import UserError
 from s2ut.inference.model_folder import ModelFolder
 from s2ut.inference.own_steps import OwnLanguageModel, OwnRecogniser, OwnSynthesiser, OwnTranslator
-from s2ut.pretrained.hub import loading, transformers
+from s2ut.pretrained.hub import load_part, loading, transformers
 from s2ut.pretrained.language_models import HubLanguageModel, LanguageModel
 from s2ut.pretrained.recognisers import CTC, Recogniser
 from s2ut.pretrained.synthesis import load_voice
@@ -61,7 +61,7 @@ def load_recogniser(
     if own:
         return OwnRecogniser(own, device)
     with loading(name, setting):
-        config, code = transformers().AutoConfig.from_pretrained(name), base_language(language)
+        config, code = load_part(transformers().AutoConfig, name), base_language(language)
         if config.model_type == "whisper":
             return Whisper(name, code, device)
         return CTC(name, code, getattr(config, "adapter_attn_dim", None) is not None, device)

@@ -11,10 +11,11 @@ import numpy as np
 from s2ut.audio import files as audio_files
 from s2ut.audio.files import RATE, Samples
 from s2ut.text.languages import Pair
+from s2ut.text.loops import SHORTEST_UNITS, loops
 
 PAUSE = np.zeros(RATE // 4, dtype=np.float32)
 SILENT, NOTHING = "the input is silent", "the model said nothing"
-CUT_OFF = "cut off at the length limit"
+CUT_OFF, LOOP = "cut off at the length limit", "it repeats itself in a loop"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,8 @@ def join(parts: Sequence[Translation]) -> Translation:
         return Translation(PAUSE.copy(), [], "", SILENT)
     notes = [f"translated in {len(parts)} pieces"] if len(parts) > 1 else []
     notes += dict.fromkeys(part.note if len(part.audio) else NOTHING for part in parts)
+    if any(loops(part.text.split()) or loops(part.units, SHORTEST_UNITS) for part in parts):
+        notes.append(LOOP)
     waves = [wave for part in parts if len(part.audio) for wave in (PAUSE, part.audio)]
     return Translation(
         np.concatenate(waves[1:] or [PAUSE]),

@@ -1,7 +1,7 @@
 """Speech in, speech out: the project's Python interface."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, overload
@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 from s2ut.audio import files as audio_files
-from s2ut.audio import pauses
-from s2ut.audio.files import RATE, Samples
+from s2ut.audio import pauses, sources
+from s2ut.audio.files import RATE
+from s2ut.audio.sources import Speech
 from s2ut.batching import chunks, map_threads
 from s2ut.devices import best_device
 from s2ut.errors import UserError, suggest
@@ -24,12 +25,13 @@ from s2ut.text.languages import Pair
 Audio = str | os.PathLike[str] | np.ndarray | torch.Tensor | tuple[Any, float]
 """A file, samples (with `rate=`), or a pair of samples and their rate."""
 
-AT_ONCE = 256  # inputs held in memory, and sorted into batches
+AT_ONCE = 1200  # seconds of speech held in memory, and sorted into batches
+LONGEST_WHOLE = 300
 
 
-def _load(audio: Audio, rate: float | None) -> Samples:
+def _load(audio: Audio, rate: float | None) -> Speech:
     if isinstance(audio, str | os.PathLike):
-        return audio_files.read(Path(audio))
+        return sources.read(Path(audio))
     samples, rate = audio if isinstance(audio, tuple) else (audio, rate)
     if rate is None or rate <= 0:
         raise UserError("Samples need their rate: translate(samples, rate=16000)")
@@ -70,11 +72,20 @@ class Translator:
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str], *, beam: int | None = None, device: str | None = None
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        beam: int | None = None,
+        device: str | None = None,
+        as_is: bool = False,
     ) -> Self:
-        """Open a model folder, or the run that holds one. A GPU is used if there is one."""
+        """Open a model folder, the run that holds one, or a hub name such as `owner/model`.
+
+        A GPU is used if there is one. `as_is` neither trims nor splits an input.
+        """
         model = ModelFolder.open(Path(path))
         search = model.search()
+        search.as_is |= as_is
         if beam is not None:
             if beam < 1:
                 raise UserError(f"The beam must be at least 1, not {beam}")
@@ -97,14 +108,18 @@ class Translator:
         self, audio: Any, rate: float | None = None, **choices: str | None
     ) -> Translation | list[Translation]:
         """Translate one input, or a list of them in batches. `choices` are those of `choose`."""
-        (pair, voice), results = self.choose(**choices), []
         inputs: Iterable[Audio] = [audio] if _is_one(audio) else audio
-        for clips in chunks(map_threads(lambda item: _load(item, rate), inputs), AT_ONCE):
-            groups = [self._pieces(clip) for clip in clips]
+        clips = map_threads(lambda item: self.checked(_load(item, rate)), inputs)
+        results = list(self.stream(clips, *self.choose(**choices)))
+        return results[0] if _is_one(audio) else results
+
+    def stream(self, clips: Iterable[Speech], pair: Pair, voice: int) -> Iterator[Translation]:
+        """The translations of clips that are loaded already, a few minutes of them at a time."""
+        for batch in chunks(clips, AT_ONCE, lambda clip: max(sources.seconds(clip), 1)):
+            groups = [self._pieces(clip) for clip in batch]
             pieces = [piece for group in groups for piece in group]
             parts = iter(self._system.translate(pieces, pair, voice))
-            results += [join([next(parts) for _ in group]) for group in groups]
-        return results[0] if _is_one(audio) else results
+            yield from (join([next(parts) for _ in group]) for group in groups)
 
     def choose(
         self, *, to: str | None = None, voice: str | None = None, source: str | None = None
@@ -131,8 +146,15 @@ class Translator:
             )
         return Pair(source or sources[0], to), 0 if voice is None else voices.index(voice)
 
-    def _pieces(self, clip: Samples) -> list[Samples]:
+    def checked(self, clip: Speech) -> Speech:
+        if (clip.ndim > 1 or self.search.as_is) and sources.seconds(clip) > LONGEST_WHOLE:
+            raise UserError(f"an input that isn't split may last {LONGEST_WHOLE} s at most")
+        return clip
+
+    def _pieces(self, clip: Speech) -> list[Speech]:
         """The clip without silence at its edges, split if it is far longer than any in training."""
+        if clip.ndim > 1 or self.search.as_is:
+            return [clip]
         pieces = [clip]
         if len(pauses.trim(clip)) > pauses.SPLIT_ABOVE * self.longest_seconds * RATE:
             pieces = pauses.split(pauses.trim(clip), self.longest_seconds)

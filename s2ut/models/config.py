@@ -45,7 +45,9 @@ class TranslatorConfig:
     encoder: EncoderConfig = field(default_factory=EncoderConfig)
     decoder: StackConfig = field(default_factory=lambda: StackConfig(layers=6, heads=8))
     normalisation: str = "cmvn"
-    """Of the filterbanks, over each utterance: `cmvn`, or `soft`, which suits short ones."""
+    """Of the filterbanks: `cmvn` over each utterance, `soft` for short ones, or `global`."""
+    statistics: list[float] = field(default_factory=list)
+    """For `global`: the 80 bins' means, then their deviations."""
     subsampler: str = "gated"
     """`gated` convolves over time, and `planar` over time and frequency."""
     subsampler_channels: int = 1024
@@ -62,6 +64,8 @@ class S2UTConfig(TranslatorConfig):
     """Speech straight to units, with three auxiliary tasks on letters. Layers count from 1."""
 
     kind: str = "s2ut"
+    tied: bool = True
+    """Whether the unit decoder's output layer is its embedding table."""
     letter_decoder: StackConfig = field(default_factory=lambda: StackConfig(layers=2, dropout=0.3))
     source_letter_layer: int | None = None
     """The encoder layer that the source letters are read from. Unset: half way (6 of 12)."""

@@ -1,15 +1,12 @@
 """Building blocks. Sequences are (batch, time, channels) throughout, padded on the right."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from s2ut.kernels import PackedConv, convolve
+from s2ut.kernels import PackedConv, convolve, round_up
 from s2ut.text.vocabulary import PAD
 
 
@@ -107,19 +104,6 @@ class DurationPredictor(nn.Module):
 
     def predict(self, x: Tensor, real: Tensor, longest: int = 1000) -> Tensor:
         return self(x, real).expm1().round().clamp(1, longest).long() * real
-
-
-def round_up(count: int, multiple: int) -> int:
-    """CPU kernels are compiled for each new shape, so training pads to a few lengths."""
-    return count + -count % multiple
-
-
-def padded(rows: Sequence[Any], value: int) -> Tensor:
-    """Rows of integers as one tensor."""
-    batch = np.full((len(rows), round_up(max(1, *map(len, rows)), 4)), value, dtype=np.int64)
-    for index, row in enumerate(rows):
-        batch[index, : len(row)] = row
-    return torch.from_numpy(batch)
 
 
 def stretch(x: Tensor, durations: Tensor, multiple: int = 1) -> tuple[Tensor, Tensor, Tensor]:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from s2ut.audio.filterbank import BINS
+from s2ut.audio.sources import BINS
 from s2ut.errors import UserError
 from s2ut.models.config import TranslatorConfig
 from s2ut.models.losses import Loss

@@ -55,7 +55,7 @@ class Blueprint:
         return [target.codebook for target in self.targets if target.codebook]
 
     def frontend(self) -> Frontend:
-        return Frontend(self.pretrained, self.config.normalisation)
+        return Frontend(self.pretrained, self.config.normalisation, self.config.statistics)
 
     def build(self, vocabularies: Path) -> Trainable:
         """With random weights."""

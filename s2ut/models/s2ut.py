@@ -17,7 +17,9 @@ class S2UT(Network):
         super().__init__(config, symbols, pretrained)
         self.config = config
         languages, depth = len(symbols.targets), config.encoder.layers
-        self.decoder = Decoder(config.decoder, len(symbols.units), self.width, languages)
+        self.decoder = Decoder(
+            config.decoder, len(symbols.units), self.width, languages, config.tied
+        )
         self.taps = {
             "source": tap(config.source_letter_layer, 1 / 2, depth, "source_letter_layer"),
             "target": tap(config.target_letter_layer, 2 / 3, depth, "target_letter_layer"),
@@ -66,6 +68,7 @@ class S2UT(Network):
 
     def tables(self) -> dict[str, list[str]]:
         tables = {"decoder.embed": self.symbols.units, "decoder.language": self.symbols.languages}
+        tables["decoder.out"] = self.symbols.units
         for side, letters in self.symbols.texts.items():
             tables[f"letter_decoders.{side}.embed"] = letters.symbols
             tables[f"letter_decoders.{side}.language"] = self.symbols.languages

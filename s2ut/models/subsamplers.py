@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from s2ut.audio.filterbank import BINS
+from s2ut.audio.sources import BINS
 from s2ut.models.layers import Conv, real_steps, zero_padding
 
 

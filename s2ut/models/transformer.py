@@ -177,10 +177,15 @@ class DecoderLayer(nn.Module):
 
 
 class Decoder(nn.Module):
-    """An autoregressive decoder whose output layer is its embedding table."""
+    """An autoregressive decoder whose output layer, if `tied`, is its embedding table."""
 
     def __init__(
-        self, config: StackConfig, symbols: int, memory_width: int, languages: int = 1
+        self,
+        config: StackConfig,
+        symbols: int,
+        memory_width: int,
+        languages: int = 1,
+        tied: bool = True,
     ) -> None:
         super().__init__()
         self.width = config.width
@@ -191,6 +196,7 @@ class Decoder(nn.Module):
         )
         self.norm = nn.LayerNorm(config.width)
         self.dropout = Dropout(config.dropout)
+        self.out = None if tied else embedding(symbols, config.width)
 
     def _inputs(self, tokens: Tensor, language: Tensor, positions: Tensor) -> Tensor:
         x = positions.add(self.embed(tokens), alpha=self.width**0.5)
@@ -202,7 +208,7 @@ class Decoder(nn.Module):
         return [layer.get_submodule("cross").read(memory) for layer in self.layers]  # type: ignore[operator]
 
     def logits(self, output: Tensor) -> Tensor:
-        return F.linear(output, self.embed.weight)
+        return F.linear(output, (self.out or self.embed).weight)
 
     def forward(
         self, previous: Tensor, memory: Memory, language: Tensor

@@ -1,6 +1,7 @@
 """Loading a model by hub name or folder, with one clear error and no fallback."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -29,6 +30,30 @@ def loading(name: str, setting: str) -> Iterator[None]:
         ) from error
 
 
+def is_hub_name(path: Path) -> bool:
+    """`owner/model`, unless `owner` is a folder, or the usual one for runs.
+
+    A mistyped run must not fetch a stranger's model.
+    """
+    looks_so = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", path.as_posix(), re.ASCII)
+    return bool(looks_so) and not path.parent.exists() and path.parts[0] != "exp"
+
+
+def download(name: str, mark: str, called: str) -> Path:
+    """The folder of a hub repository, which is fetched only if it has the file `mark`."""
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        hf_hub_download(name, mark)
+        return Path(snapshot_download(name))
+    except Exception as error:  # the hub's errors and its HTTP library's share no base class
+        reason = str(error).strip().split("\n")[0]
+        raise UserError(
+            f"{called} is no folder, and the hub has no s2ut model of that name ({reason})"
+        ) from error
+
+
 def transformers() -> Any:
     """The library, without its reports on unused heads and its bars for local files."""
     import transformers
@@ -38,10 +63,15 @@ def transformers() -> Any:
     return transformers
 
 
+def load_part(part_class: Any, name: str, **options: Any) -> Any:
+    """`from_pretrained`, which alone would offer to run any code that comes with the model."""
+    return part_class.from_pretrained(name, trust_remote_code=False, **options)
+
+
 def load_weights(model_class: Any, name: str, **options: Any) -> Any:
     """A model in fp32. `from_pretrained` alone would fill missing weights with random ones."""
-    model, report = model_class.from_pretrained(
-        name, dtype="float32", output_loading_info=True, **options
+    model, report = load_part(
+        model_class, name, dtype="float32", output_loading_info=True, **options
     )
     # That one vector serves only pretraining, and many checkpoints leave it out.
     if missing := sorted(k for k in report["missing_keys"] if "masked_spec_embed" not in k):

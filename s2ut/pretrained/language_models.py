@@ -7,7 +7,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.devices import batch_budget, for_inference, in_batches
-from s2ut.pretrained.hub import load_weights, transformers
+from s2ut.pretrained.hub import load_part, load_weights, transformers
 
 
 class LanguageModel(Protocol):
@@ -18,7 +18,7 @@ class LanguageModel(Protocol):
 class HubLanguageModel:
     def __init__(self, name: str, device: torch.device) -> None:
         library, self.device = transformers(), device
-        self.tokenizer = library.AutoTokenizer.from_pretrained(name)
+        self.tokenizer = load_part(library.AutoTokenizer, name)
         self.model = for_inference(load_weights(library.AutoModelForCausalLM, name), device)
         self.context: int = self.model.config.max_position_embeddings
         self.opening = self.encode("\n") or [self.tokenizer.eos_token_id]

@@ -9,7 +9,7 @@ import torch
 from s2ut.audio import pauses
 from s2ut.audio.files import RATE, Samples
 from s2ut.devices import exact_inference, for_inference, half_on_gpu
-from s2ut.pretrained.hub import load_weights, transformers
+from s2ut.pretrained.hub import load_part, load_weights, transformers
 from s2ut.pretrained.speech_encoders import quicken_front
 from s2ut.text.languages import THREE_LETTERS
 
@@ -57,7 +57,7 @@ class CTC(Recogniser):
 
     def __init__(self, name: str, language: str, has_adapters: bool, device: torch.device) -> None:
         library, self.device = transformers(), device
-        self.processor = library.AutoProcessor.from_pretrained(name)
+        self.processor = load_part(library.AutoProcessor, name)
         model = load_weights(library.AutoModelForCTC, name)
         if has_adapters:  # MMS: a vocabulary and an adapter for each language
             code = THREE_LETTERS.get(language, language)

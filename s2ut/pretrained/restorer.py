@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.batching import chunks
 from s2ut.devices import batch_budget, best_device, in_batches
+from s2ut.kernels import padded
 from s2ut.pretrained.hub import loading
 from s2ut.pretrained.language_models import HubLanguageModel
 
@@ -46,14 +46,11 @@ class _Reading:
     def _run(self, branches: list[list[list[int]]]) -> tuple[Tensor, Tensor]:
         """The states of each row's branches, end to end. Each sees the past, but not the others."""
 
-        def padded(rows: list[list[int]], value: int) -> Tensor:
-            tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
-            return pad_sequence(tensors, batch_first=True, padding_value=value).to(self.device)
-
-        tokens = padded([[token for branch in own for token in branch] for own in branches], 0)
+        tokens = padded([[token for branch in own for token in branch] for own in branches], 0, 1)
+        tokens = tokens.to(self.device)
         owner = padded(
-            [[n for n, branch in enumerate(own) for _ in branch] for own in branches], -1
-        )
+            [[n for n, branch in enumerate(own) for _ in branch] for own in branches], -1, 1
+        ).to(self.device)
         within = (owner[:, :, None] == owner[:, None]).tril()
         mask = torch.cat([self.seen[:, None].expand(-1, tokens.shape[1], -1), within], dim=2)
         output = self.model.base_model(

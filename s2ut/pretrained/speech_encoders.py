@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.devices import bf16_on_cpu
 from s2ut.errors import UserError
-from s2ut.pretrained.hub import load_weights, loading, transformers
+from s2ut.pretrained.hub import load_part, load_weights, loading, transformers
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def describe_encoder(name: str, layers: int | None, setting: str) -> EncoderSpec
     """The encoder `name`, cut to its first `layers`. This reads only its small JSON files."""
     library = transformers()
     with loading(name, setting):
-        config = library.AutoConfig.from_pretrained(name)
+        config = load_part(library.AutoConfig, name)
         if config.model_type not in FAMILIES:
             raise ValueError(f"it is a {config.model_type}, not one of {', '.join(FAMILIES)}")
         if FAMILIES[config.model_type] is WaveformEncoder and not library.utils.cached_file(
@@ -116,7 +116,7 @@ def describe_encoder(name: str, layers: int | None, setting: str) -> EncoderSpec
                 do_normalize=config.feat_extract_norm == "layer"
             )
         else:
-            extractor = library.AutoFeatureExtractor.from_pretrained(name)
+            extractor = load_part(library.AutoFeatureExtractor, name)
     if layers is not None:
         if not 1 <= layers <= config.num_hidden_layers:
             raise UserError(
@@ -129,7 +129,13 @@ def describe_encoder(name: str, layers: int | None, setting: str) -> EncoderSpec
 
 
 def _config(spec: EncoderSpec) -> Any:
-    return transformers().AutoConfig.for_model(**spec.config)
+    """Without the fields that name code to fetch, since a stranger may have written the spec."""
+    fields = {
+        name: value
+        for name, value in spec.config.items()
+        if name != "auto_map" and "implementation" not in name and not name.startswith("_")
+    }
+    return transformers().AutoConfig.for_model(**fields)
 
 
 def build_encoder(spec: EncoderSpec) -> HubEncoder:

@@ -11,10 +11,10 @@ from typing import Protocol
 
 import numpy as np
 
-from s2ut.audio.files import Samples, resample, to_mono
+from s2ut.audio.files import Samples, resample, to_mono, write
 from s2ut.errors import UserError
 from s2ut.formats.files import file_digest
-from s2ut.pretrained.hub import identity, load_weights, loading, transformers
+from s2ut.pretrained.hub import identity, load_part, load_weights, loading, transformers
 
 
 class Voice(Protocol):
@@ -88,6 +88,7 @@ class Espeak:
         self.library.espeak_SetVoiceByName(self.name)
         self.library.espeak_SetParameter(self.RATE, self.words_a_minute, 0)
         self.library.espeak_SetParameter(self.PITCH, self.pitch, 0)
+        self.library.espeak_ng_SetRandSeed(ctypes.c_long(1))  # its own seed is the time
         size = ctypes.c_size_t(len(data) + 1)
         self.library.espeak_Synth(data, size, 0, 0, 0, self.UTF8, None, None)
         return resample(to_mono(np.frombuffer(sound, np.int16)), self.rate)
@@ -102,7 +103,7 @@ class Vits:
         from s2ut.devices import best_device, for_inference
 
         library, self.device = transformers(), torch.device(device) if device else best_device()
-        self.tokenizer = library.AutoTokenizer.from_pretrained(name)
+        self.tokenizer = load_part(library.AutoTokenizer, name)
         self.model = for_inference(load_weights(library.VitsModel, name), self.device)
 
     def speak(self, text: str) -> Samples:
@@ -119,6 +120,13 @@ class Vits:
 
 
 ENGINES: dict[str, Callable[[str], Voice]] = {"piper": Piper, "espeak": Espeak}
+
+
+def record(voice: Voice, text: str, path: Path) -> None:
+    """Speak into a file, unless an interrupted run of the same texts has done so already."""
+    # eSpeak's waveform depends on what it said before, and it is quick, so it says all again.
+    if isinstance(voice, Espeak) or not path.exists():
+        write(path, voice.speak(text))
 
 
 def voice_identity(name: str) -> str | list[str]:

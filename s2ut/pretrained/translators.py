@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from s2ut.devices import batch_budget, for_inference, in_batches
-from s2ut.pretrained.hub import load_weights, transformers
+from s2ut.pretrained.hub import load_part, load_weights, transformers
 from s2ut.text.languages import FLORES, NAMES, Pair, base_language
 from s2ut.text.sentences import is_one_sentence, split_text
 
@@ -34,7 +34,12 @@ class TextTranslator(ABC):
     def limit(row: Sequence[int]) -> int:
         return 3 * len(row) + 10
 
-    def translate(self, texts: Sequence[str], longest: int | None = None) -> list[str]:
+    def translate(self, texts: Sequence[str]) -> list[str]:
+        return [text for text, _ in self.marked(texts)]
+
+    def marked(self, texts: Sequence[str], longest: int | None = None) -> list[tuple[str, bool]]:
+        """Each translation, and whether a part of it still met its length limit."""
+
         def fits(piece: str) -> bool:
             most = self.LONGEST if is_one_sentence(piece) else self.LONGEST_PASSAGE
             return len(self.encode(piece)) <= min(most, longest or most)
@@ -46,14 +51,17 @@ class TextTranslator(ABC):
         for (piece, row), (text, cut_off) in zip(rows.items(), results, strict=True):
             # A model that loops on a sentence seldom loops on its halves.
             again = cut_off and len(row) > 16
-            done[piece] = self.translate([piece], len(row) - 1)[0] if again else text
-        return [" ".join(filter(None, (done[piece] for piece in group))) for group in groups]
+            done[piece] = self.marked([piece], len(row) - 1)[0] if again else (text, cut_off)
+        return [
+            (" ".join(filter(None, (done[p][0] for p in group))), any(done[p][1] for p in group))
+            for group in groups
+        ]
 
 
 class HubTranslator(TextTranslator):
     def __init__(self, name: str, pair: Pair, beam: int, device: torch.device) -> None:
         library, (source, target) = transformers(), map(base_language, pair)
-        self.tokenizer, self.device = library.AutoTokenizer.from_pretrained(name), device
+        self.tokenizer, self.device = load_part(library.AutoTokenizer, name), device
         self.model = for_inference(load_weights(library.AutoModelForSeq2SeqLM, name), self.device)
         self.budget, self.prefix = batch_budget(self.device, 4000, 4000) // beam, ""
         self.options: dict[str, Any] = {"num_beams": beam, "do_sample": False, "max_length": None}

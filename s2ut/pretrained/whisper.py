@@ -15,7 +15,7 @@ from s2ut.audio import pauses
 from s2ut.audio.alignment import best_durations
 from s2ut.audio.files import RATE, Samples
 from s2ut.devices import batch_budget, bf16_on_cpu, for_inference, half_on_gpu, in_batches
-from s2ut.pretrained.hub import load_weights, transformers
+from s2ut.pretrained.hub import load_part, load_weights, transformers
 from s2ut.pretrained.recognisers import Recogniser, Word
 from s2ut.text.languages import SCRIPTS
 
@@ -30,7 +30,7 @@ class Whisper(Recogniser):
 
     def __init__(self, name: str, language: str, device: torch.device) -> None:
         library, self.device = transformers(), device
-        self.processor = library.WhisperProcessor.from_pretrained(name)
+        self.processor = load_part(library.WhisperProcessor, name)
         model = load_weights(library.WhisperForConditionalGeneration, name)
         self.encoder = bf16_on_cpu(model.model.encoder, device)
         self.model = for_inference(model, self.device)

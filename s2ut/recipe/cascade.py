@@ -7,7 +7,7 @@ from s2ut.corpora.rows import Corpus
 from s2ut.inference import steps as loaders
 from s2ut.inference.model_folder import MANIFEST, Files, ModelFolder, package
 from s2ut.recipe.config import OWN, Settings
-from s2ut.recipe.selection import step_config, transcribed
+from s2ut.recipe.selection import step_config, transcribed, with_unit_stage
 from s2ut.recipe.train import Plan
 from s2ut.recipe.workspace import Workspace
 from s2ut.text.languages import Pair
@@ -22,7 +22,7 @@ def plan_steps(
     return {
         step: Plan(
             workspace,
-            step_config(settings.model, step),
+            with_unit_stage(step_config(settings.model, step), corpora),
             settings.train,
             transcribed(corpora, "source") if step == "recogniser" else corpora,
         )

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from s2ut.corpora.rows import Clip
+from s2ut.corpora.rows import Clip, Utterance
+from s2ut.errors import UserError
 from s2ut.formats.arrays import ArrayStore, fill_store
 from s2ut.formats.files import digest
 from s2ut.recipe.config import UnitsConfig
@@ -17,6 +18,7 @@ from s2ut.recipe.prepare import read_clips
 from s2ut.recipe.workspace import Workspace
 from s2ut.units.codebook import cluster
 from s2ut.units.extractor import Extractor, quantise
+from s2ut.units.runs import collapse
 
 GROUP_SECONDS = 200  # of speech in memory at once
 CENTROIDS = "centroids.npy"
@@ -86,3 +88,22 @@ class Clustering:
         return self._store(
             title, clips, digest(centroids.tobytes()), lambda x: quantise(x, centroids)
         )
+
+
+def given_runs(workspace: Workspace, title: str, rows: list[Utterance], clusters: int) -> Path:
+    """Such a store, of the units that a manifest's rows hold."""
+    given = {u.units_key: u for u in rows if u.units}
+
+    def runs(key: str) -> np.ndarray:
+        units = np.array(given[key].units.split(), np.int32)
+        if units.max() >= clusters:
+            raise UserError(
+                f"{given[key].where}: it has the unit {units.max()}, but the codebook has only "
+                f"{clusters}. Is it the one that these manifests were made with?"
+            )
+        return collapse(units)
+
+    def make(folder: Path) -> None:
+        fill_store(folder, list(given), lambda keys: map(runs, keys), title)
+
+    return workspace.stage("units", title, [list(given), clusters], make, shared=True)

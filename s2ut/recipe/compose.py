@@ -1,6 +1,8 @@
 """From `name=value` words to checked settings, through Hydra."""
 
+import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from importlib.resources import files
@@ -18,10 +20,13 @@ from omegaconf.errors import OmegaConfBaseException
 
 from s2ut.corpora.demo import DemoConfig
 from s2ut.errors import UserError, suggest
+from s2ut.formats.fields import flattened
 from s2ut.formats.files import safe_names
+from s2ut.inference.model_folder import ModelFolder
 from s2ut.models.config import TRANSLATORS
 from s2ut.recipe.config import Settings
 from s2ut.recipe.validate import validate
+from s2ut.text.languages import CODE
 
 CONF = "s2ut.conf"
 TEXT_SETTINGS = (
@@ -31,6 +36,7 @@ TEXT_SETTINGS = (
     "ted.text",
     "corpus.root",
     "corpus.synthesise",
+    "corpus.licence",
     "units.encoder",
     "units.codebook",
     "vocoder.corpus",
@@ -69,6 +75,12 @@ def _names(node: dict[str, Any], prefix: str = "") -> Iterator[str]:
             yield from _names(value, f"{prefix}{key}.")
 
 
+def _text(value: str) -> str:
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
+        value = value[1:-1]
+    return os.path.expanduser(value)  # noqa: PTH111 (the shell doesn't, after a dotted name)
+
+
 def _override(word: str, groups: dict[str, list[str]]) -> tuple[str, str]:
     name, equals, value = word.partition("=")
     if not equals:
@@ -80,11 +92,8 @@ def _override(word: str, groups: dict[str, list[str]]) -> tuple[str, str]:
             + suggest(value, groups[name])
         )
     if (name in TEXT_SETTINGS or name.startswith(TEXT_MAPS)) and value != "null":
-        if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
-            value = value[1:-1]
-        if not value:
+        if not (value := _text(value)):
             raise UserError(f"{name}= has no value")
-        value = os.path.expanduser(value)  # noqa: PTH111 (the shell doesn't, after a dotted name)
         value = QuotedString(value.replace("${", r"\${"), Quote.single).with_quotes()
     return name, f"{name}={value}"
 
@@ -108,6 +117,30 @@ def _if_constrained(then: Any, otherwise: Any, *, _root_: Any) -> Any:
     return then if _root_.condition == "constrained" else otherwise
 
 
+def _inherited(words: Sequence[str]) -> list[str]:
+    """What a whole `train.init_from` implies: its network's shape, its units and its vocoder."""
+    given = {name.lstrip("+"): value for name, _, value in (w.partition("=") for w in words)}
+    start = given.get("train.init_from", "null")
+    if start == "null" or given.get("train.init_parts", "[]") != "[]":
+        return []
+    donor = ModelFolder.open(Path(_text(start)), "train.init_from")
+    if donor.kind != "direct":
+        return []
+    groups, implied = {name.split(".")[0] for name in given}, []
+    if "model" not in given:
+        fields = flattened(donor.manifest["network"]["config"], "model.")
+        implied.append(f"model={fields.pop('model.kind')}")
+        implied += [f"{name}={json.dumps(value)}" for name, value in fields.items()]
+    wanted = re.findall(rf"{CODE}-({CODE})", given.get("pairs") or given.get("pair", ""))
+    if (
+        set(wanted) <= set(donor.languages)
+        and "units" not in groups
+        and "vocoder.model" not in given
+    ):
+        implied.append(f"{'units.codebook' if 'vocoder' in groups else 'vocoder.model'}={start}")
+    return implied
+
+
 def load_settings(words: Sequence[str], schema: type[Settings] = Settings) -> Settings:
     """Later words win over earlier ones."""
     store, groups = ConfigStore.instance(), _groups()
@@ -115,7 +148,7 @@ def load_settings(words: Sequence[str], schema: type[Settings] = Settings) -> Se
     store.store("s2ut_settings", schema, package="_global_")
     for kind, config in TRANSLATORS.items():
         store.store(f"{kind}_fields", config, group="model")
-    overrides = dict(_override(word, groups) for word in words)
+    overrides = dict(_override(word, groups) for word in [*_inherited(words), *words])
     # The version is global to the process, and fairseq's own use of Hydra fails above 1.1.
     with initialize_config_module(CONF, version_base="1.1"):
         chosen = compose("run", [o for name, o in overrides.items() if name in groups])
@@ -135,6 +168,8 @@ def load_settings(words: Sequence[str], schema: type[Settings] = Settings) -> Se
         raise UserError(
             f"{overrides['units']} is an outside encoder, which condition=constrained forbids."
         )
+    if settings.corpus.root:  # so that settings.yaml means the same from any folder
+        settings.corpus.root = str(Path(settings.corpus.root).absolute())
     validate(settings)
     return settings
 

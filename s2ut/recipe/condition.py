@@ -16,7 +16,7 @@ def corpus_identity(corpus: Corpus) -> str:
     rows = (
         [
             u.source.digest if u.source else "",
-            u.target.digest if u.target else "",
+            u.units_key,
             u.src_text,
             u.tgt_text,
         ]

@@ -36,6 +36,8 @@ class CorpusConfig:
     layout: Layout = field(default_factory=Layout)
     name: str | None = None
     """`track` or `fleurs`, if that is the corpus: the published baseline is then shown too."""
+    licence: str | None = None
+    """For the model's card."""
 
 
 @dataclass

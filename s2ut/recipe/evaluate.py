@@ -48,6 +48,8 @@ class Evaluation:
     references: list[str] = field(default_factory=list)
     transcripts: list[str] = field(default_factory=list)
     scores: dict[str, Any] = field(default_factory=dict)
+    units: Path | None = None
+    """The store of its true units."""
     blaser: dict[str, list[float]] = field(default_factory=dict)
     """For each row, under `qe` (reference-free) and `ref`, where they could be computed."""
 
@@ -59,8 +61,8 @@ class Evaluation:
         return [by_id[row.id] for row in self.rows]
 
 
-def can_be_scored(rows: list[Utterance]) -> bool:
-    return all(u.tgt_text for u in rows) or all(u.target for u in rows)
+def can_be_scored(rows: list[Utterance], has_units: bool) -> bool:
+    return all(u.tgt_text for u in rows) or all(u.target or (u.units and has_units) for u in rows)
 
 
 def own_recogniser(run: Path, language: str) -> Path:
@@ -182,8 +184,9 @@ class Evaluator:
         evaluation.transcripts = self.transcribe(
             name, language, [u.id for u in evaluation.rows], files
         )
-        if can_be_scored(evaluation.rows):
-            evaluation.scores = self._against_references(evaluation, is_test, units)
+        evaluation.units = units
+        if can_be_scored(evaluation.rows, units is not None):
+            evaluation.scores = self._against_references(evaluation, is_test)
         else:
             evaluation.scores = {"rows": len(files), "not_scored": "not every row has a reference"}
         evaluation.scores["recogniser"] = public_name(self.recogniser(language))
@@ -192,9 +195,7 @@ class Evaluator:
             if figure := baseline(self.settings.corpus.name, evaluation.pair):
                 evaluation.scores["published_baseline"] = figure
 
-    def _against_references(
-        self, evaluation: Evaluation, ceilings: bool, units: Path | None
-    ) -> dict[str, Any]:
+    def _against_references(self, evaluation: Evaluation, ceilings: bool) -> dict[str, Any]:
         rows, language = evaluation.rows, evaluation.pair.target
         name, ids = f"{evaluation.pair} {evaluation.split}", [u.id for u in rows]
         texts = {"system": evaluation.transcripts}
@@ -202,28 +203,34 @@ class Evaluator:
             texts["text"] = [output["text"] for output in evaluation.outputs]
 
         written, targets = all(u.tgt_text for u in rows), [u.target for u in rows if u.target]
+        kind, units = "tgt_text" if written else "", evaluation.units
         evaluation.references = [u.tgt_text for u in rows]
-        if len(targets) == len(rows) and (ceilings or not written):
+        if len(targets) == len(rows) and (ceilings or not kind):
             files = [Path(clip.path) for clip in targets]
             heard = self.transcribe(f"the reference speech of {name}", language, ids, files)
-            if written:
+            if kind:
                 texts["reference_speech"] = heard
             else:
-                evaluation.references = heard
-            if ceilings and units:
-                files = self._resynthesise(language, [clip.digest for clip in targets], units)
-                texts["true_units"] = self.transcribe(
-                    f"the true units of {name}", language, ids, files
-                )
+                kind, evaluation.references = "transcripts of tgt_audio", heard
+        if units and all(u.units_key for u in rows) and (ceilings or not kind):
+            files = self._resynthesise(language, [u.units_key for u in rows], units)
+            heard = self.transcribe(f"the true units of {name}", language, ids, files)
+            if kind:
+                texts["true_units"] = heard
+            else:
+                kind, evaluation.references = "transcripts of the true units", heard
 
         def make(folder: Path) -> None:
-            scores = {key: score(t, evaluation.references, language) for key, t in texts.items()}
+            scores = {
+                key: score(t, evaluation.references, language, intervals=True)
+                for key, t in texts.items()
+            }
             write_json(folder / "scores.json", scores)
 
         inputs = [texts, evaluation.references, language, VERSION]
         scores = read_json(self.workspace.stage("score", name, inputs, make) / "scores.json")
         return {
             **scores.pop("system"),
-            "references": "tgt_text" if written else "transcripts of tgt_audio",
+            "references": kind,
             **scores,
         }

@@ -8,6 +8,7 @@ import numpy as np
 
 from s2ut import team
 from s2ut.audio import files as audio
+from s2ut.audio import slices, sources
 from s2ut.audio.pauses import at_least, is_silent, trim
 from s2ut.batching import map_threads
 from s2ut.corpora import checks
@@ -16,9 +17,9 @@ from s2ut.corpora.readers import read_corpus
 from s2ut.corpora.rows import SPLITS, Clip, Corpus, Rows, Utterance
 from s2ut.errors import UserError, refuse
 from s2ut.formats.arrays import fill_store
-from s2ut.formats.files import fingerprint, read_json, replacing, write_json, write_text
+from s2ut.formats.files import fingerprint, read_json, write_json, write_text
 from s2ut.pretrained.frontend import Frontend
-from s2ut.pretrained.synthesis import load_voice, voice_identity
+from s2ut.pretrained.synthesis import load_voice, record, voice_identity
 from s2ut.progress import say, track
 from s2ut.recipe.config import Settings, own_voice
 from s2ut.recipe.workspace import Workspace
@@ -41,9 +42,9 @@ def read_clips(clips: dict[str, Clip], digests: Iterable[str]) -> Iterator[audio
 
 def _stamp(path: Path | None) -> tuple[str, int, int] | None:
     """What changes when a file does."""
-    if path is None or not path.is_file():
+    if path is None or not slices.container(path).is_file():
         return None
-    status = path.stat()
+    status = slices.container(path).stat()
     return str(path.absolute()), status.st_size, status.st_mtime_ns
 
 
@@ -83,16 +84,16 @@ def _with_speech(
     """Give each row that has a translation only in text a synthetic recording of it."""
     voice = own_voice(settings.corpus.synthesise or "", language)
     rows = (u for split in corpus.values() for u in split)
-    texts = sorted({u.tgt_text for u in rows if not u.target and normalise(u.tgt_text, language)})
+    texts = sorted(
+        {u.tgt_text for u in rows if not u.units_key and normalise(u.tgt_text, language)}
+    )
 
     def make(folder: Path) -> None:
         speaker = load_voice(voice, "corpus.synthesise")
         check()  # synthesis may take hours
         paths = [folder / f"{fingerprint(text)}.wav" for text in texts]
         for text, path in track(zip(texts, paths, strict=True), "synthesising", len(texts)):
-            if not path.exists():
-                with replacing(path) as temporary:
-                    audio.write(temporary, speaker.speak(text))
+            record(speaker, text, path)
         write_json(folder / MANIFEST, list(checks.probe(paths).values()))
 
     title = f"synthetic {language} speech for {len(texts)} sentences"
@@ -102,7 +103,7 @@ def _with_speech(
         for text, clip in zip(texts, read_json(folder / MANIFEST), strict=True)
     }
     return {
-        split: [replace(u, target=u.target or clips.get(u.tgt_text)) for u in utterances]
+        split: [u if u.units_key else replace(u, target=clips.get(u.tgt_text)) for u in utterances]
         for split, utterances in corpus.items()
     }
 
@@ -116,7 +117,7 @@ def prepare_corpus(
     corpus = checked(workspace, f"{pair} corpus", rows, problems)
     if settings.corpus.synthesise:
         corpus = _with_speech(workspace, settings, corpus, pair.target, check)
-    if settings.has_units() and not any(u.target for u in corpus["train"]):
+    if settings.has_units() and not any(u.units_key for u in corpus["train"]):
         raise UserError(
             f"No training row of {pair} has tgt_audio. To make target speech from tgt_text, "
             "name a voice, such as corpus.synthesise=espeak"
@@ -147,8 +148,12 @@ def features(
     def make(folder: Path) -> None:
 
         def compute(digest: str) -> np.ndarray:
-            samples = trim(audio.read(Path(clips[digest].path)))
-            return frontend(audio.resample(samples, audio.RATE * speed)).astype(np.float16)
+            speech = sources.read(Path(clips[digest].path))
+            if speech.ndim == 1:
+                speech = audio.resample(trim(speech), audio.RATE * speed)
+            elif speed != 1:
+                speech = speech[np.arange(0, len(speech), speed).astype(int)]
+            return frontend(speech).astype(np.float16)
 
         fill_store(folder, list(clips), lambda keys: map_threads(compute, keys), "features")
 

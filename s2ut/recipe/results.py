@@ -1,21 +1,30 @@
 """What a finished run leaves at the top of its folder, and says: scores and the report."""
 
 import os
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from s2ut.audio import files as audio
 from s2ut.corpora.rows import Layout
-from s2ut.formats.files import write_json
+from s2ut.formats.arrays import ArrayStore
+from s2ut.formats.files import write_json, write_text
 from s2ut.formats.tables import write_table
-from s2ut.inference.model_folder import ModelFolder
+from s2ut.inference.card import card
+from s2ut.inference.model_folder import CARD, ModelFolder
 from s2ut.recipe.evaluate import Evaluation
+from s2ut.recipe.workspace import Workspace
 from s2ut.scoring import kept
+from s2ut.scoring.charts import Chart, chart
 from s2ut.scoring.metrics import METRICS
-from s2ut.scoring.report import Line, Section, write_report
+from s2ut.scoring.page import Line, Section, write_report
+from s2ut.scoring.report import HEADINGS, figure, provenance
+from s2ut.training.history import read_history
 
-SCORES, REPORT, SETTINGS = "scores.json", "report.html", "settings.yaml"
+SCORES, SETTINGS, REPORT = kept.SCORES, kept.SETTINGS, "report.html"
 
 
 def summarise(evaluations: list[Evaluation], synthetic: bool) -> dict[str, Any]:
@@ -47,8 +56,10 @@ def keep(
         {
             "id": output["id"],
             "source": Path(row.source.path).name if row.source else "",
+            "digest": row.source.digest if row.source else "",
             "audio": os.path.relpath(evaluation.folder / output["audio"], folder),
             "text": evaluation.transcripts[index],
+            "reference": evaluation.references[index] if evaluation.references else "",
             "note": output["note"],
             **{f"blaser_{name}": f"{v[index]:.4f}" for name, v in evaluation.blaser.items()},
         }
@@ -69,9 +80,31 @@ def keep(
     return folder
 
 
-def _section(evaluation: Evaluation, root: Path) -> Section:
+def put_on_card(model: ModelFolder, evaluations: list[Evaluation]) -> None:
+    scored = {f"{e.pair} {e.split}": e.scores for e in evaluations if "bleu" in e.scores}
+    if scored:
+        rows = [[name, *(figure(own, m) for m in HEADINGS)] for name, own in scored.items()]
+        about = " ".join(f"{name}: {provenance(own)[0]}." for name, own in scored.items())
+        about = f"Of transcripts of its speech, with 95% intervals. {about}"
+        write_text(
+            model.path / CARD, card(model.manifest, [["", *HEADINGS.values()], *rows], about)
+        )
+
+
+def _unit_counts(evaluation: Evaluation) -> dict[str, Counter[int]]:
+    said = (int(unit) for output in evaluation.outputs for unit in output["units"].split())
+    counts = {"the output": Counter(said), "the reference": Counter[int]()}
+    if evaluation.units:
+        store = ArrayStore(evaluation.units)
+        for key in filter(None, (row.units_key for row in evaluation.rows)):
+            counts["the reference"].update(store[key][:, 0].tolist())
+    return {name: own for name, own in counts.items() if own}
+
+
+def _section(evaluation: Evaluation, root: Path, model: ModelFolder) -> Section:
     def link(path: Path | str) -> str:
-        return Path(os.path.relpath(path, root)).as_posix()
+        is_playable = Path(path).suffix.lower() in audio.SUFFIXES
+        return Path(os.path.relpath(path, root)).as_posix() if is_playable else ""
 
     lines = [
         Line(
@@ -83,12 +116,35 @@ def _section(evaluation: Evaluation, root: Path) -> Section:
             heard=evaluation.transcripts[index] if evaluation.transcripts else "",
             reference=evaluation.references[index] if evaluation.references else "",
             note=output["note"],
+            seconds=row.source.seconds if row.source else 0.0,
         )
         for index, (row, output) in enumerate(zip(evaluation.rows, evaluation.outputs, strict=True))
     ]
-    return Section(f"{evaluation.pair} {evaluation.split}", evaluation.scores, lines)
+    units = _unit_counts(evaluation)
+    clusters = len(model.codebook(evaluation.pair.target)) if units else 0
+    return Section(evaluation.pair, evaluation.split, evaluation.scores, lines, clusters, units)
 
 
-def report(root: Path, evaluations: list[Evaluation], synthetic: bool) -> None:
+def _curves(workspace: Workspace) -> Iterator[Chart]:
+    for title, folder in reversed(workspace.trainings.items()):
+        history = read_history(folder)
+        if scores := [(v.updates, v.losses["score"]) for v in history if "score" in v.losses]:
+            yield chart(f"Dev score of {title}", "updates", {"dev": scores})
+        losses = {
+            "dev": [(v.updates, v.losses["loss"]) for v in history],
+            "train": [(v.updates, v.train_loss) for v in history if v.train_loss is not None],
+        }
+        yield chart(f"Loss of {title}", "updates", losses)
+
+
+def report(
+    root: Path, evaluations: list[Evaluation], model: ModelFolder, work: Workspace | None = None
+) -> None:
+    """`work`: that of the run which trained the model on these sets' corpus."""
     test_first = sorted(evaluations, key=lambda evaluation: evaluation.split != "test")
-    write_report(root / REPORT, root.name, [_section(e, root) for e in test_first], synthetic)
+    sections = [_section(evaluation, root, model) for evaluation in test_first]
+    if work is None:
+        write_report(root / REPORT, root.name, sections)
+    else:
+        synthetic, curves = model.manifest["made_from"]["synthetic"], list(_curves(work))
+        write_report(root / REPORT, root.name, sections, synthetic, curves, work.seconds())

@@ -1,19 +1,18 @@
 """The stages of a run, in order."""
 
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
-
 from s2ut import team
 from s2ut.corpora.readers import public_corpus
 from s2ut.errors import UserError
-from s2ut.formats.files import write_json, write_text
-from s2ut.inference.model_folder import Files, ModelFolder, check_replaceable, publish
+from s2ut.formats.files import read_yaml, write_json, write_text
+from s2ut.inference.model_folder import Files, ModelFolder, check_replaceable, is_published, publish
 from s2ut.inference.steps import load_recogniser
-from s2ut.pretrained.hub import public_name
+from s2ut.pretrained.hub import identity, public_name
 from s2ut.recipe import cascade, results
 from s2ut.recipe.condition import check_condition, corpus_identity, outside_sources
 from s2ut.recipe.config import OWN, STAGES, Settings
@@ -23,9 +22,8 @@ from s2ut.recipe.prepare import corpus_root, prepare_corpus
 from s2ut.recipe.selection import choose_model, step_config, transcribed
 from s2ut.recipe.target import TargetSide
 from s2ut.recipe.train import Plan
-from s2ut.recipe.units import unit_source
+from s2ut.recipe.units import load_extractor, unit_source
 from s2ut.recipe.workspace import Workspace, locked
-from s2ut.units.extractor import UnitExtractor
 
 
 class Run:
@@ -36,6 +34,7 @@ class Run:
         self.workspace = Workspace(self.folder, Path(settings.work or self.folder).absolute())
         self.synthetic = bool(settings.corpus.demo or settings.corpus.synthesise)
         self.evaluations: list[Evaluation] = []
+        self.has_units = False
         self._check_outside_models = cache(self._load_outside_models)
 
     def prepare(self) -> None:
@@ -56,6 +55,8 @@ class Run:
             "corpora": identities,
             "public_corpora": sorted({public_corpus(r, p) or "" for p, r in roots.items()} - {""}),
             "synthesiser": settings.corpus.synthesise and public_name(settings.corpus.synthesise),
+            "licence": settings.corpus.licence,
+            "synthetic": self.synthetic,
             "outside": outside_sources(settings, identities),
         }
         languages = settings.languages() if settings.has_units() else []
@@ -95,8 +96,9 @@ class Run:
                 source = unit_source(settings, language)
                 if settings.vocoder.model:
                     ModelFolder.open(Path(settings.vocoder.model)).vocoder(language)
-                if settings.reaches("units") and source.encoder != OWN:
-                    UnitExtractor(source.encoder, source.layer)
+                is_due = settings.reaches("units") and not self.has_units
+                if is_due and source.encoder != OWN and source.can_hear:
+                    load_extractor(source.encoder, identity(source.encoder), source.layer)
             if settings.reaches("score") and settings.asr.name(language) != OWN:
                 load_recogniser(settings.asr.name(language), language)
         if settings.system == "cascade" and settings.reaches("train"):
@@ -112,46 +114,50 @@ class Run:
         own = cache(lambda: pretrain(self.workspace, self.settings, self.corpora.values()))
         for side in self.sides.values():
             side.extract_units(own)
+        self.has_units = True
+        load_extractor.cache_clear()
 
     def vocoder(self) -> None:
         for side in self.sides.values():
             side.train_vocoder()
 
     def train(self) -> None:
-        self.publish(
-            {name: p.train(self.settings.seed, self.sides) for name, p in self.plans.items()}
-        )
+        seed = self.settings.seed
+        self.weights = {name: plan.train(seed, self.sides) for name, plan in self.plans.items()}
+        """For each plan, the folder of its final weights."""
 
-    def _package(self, weights: dict[str, Path]) -> Files:
+    def _package(self) -> Files:
         search = asdict(self.settings.translate)
         trained = {
-            name: plan.package(weights[name], self.sides, self.made_from, search=search)
+            name: plan.package(self.weights[name], self.sides, self.made_from, search=search)
             for name, plan in self.plans.items()
         }
         return trained.get("direct") or cascade.package_cascade(
             self.settings, trained, search=search, made_from=self.made_from
         )
 
-    def publish(self, weights: dict[str, Path]) -> None:
-        """Make the run's `model/`. `weights`: for each plan, the folder of its final weights."""
+    def publish(self) -> None:
+        """Make the run's `model/`. From here on, the run's folder must be locked."""
 
         def replace_model() -> None:
-            if publish(self.folder / "model", self._package(weights)) or self._scored_otherwise():
+            model, files = self.folder / "model", self._package()
+            is_new = not is_published(model, files)
+            if is_new or self._scored_otherwise():
                 for stale in (results.SCORES, results.REPORT):
                     (self.folder / stale).unlink(missing_ok=True)
+            if is_new:
+                publish(model, files)
             write_text(self.folder / results.SETTINGS, self.settings.as_yaml())
 
-        with locked(self.folder):
-            team.alone(replace_model)
-            self.evaluator = Evaluator(self.workspace, self.settings, ModelFolder.open(self.folder))
+        team.alone(replace_model)
+        self.evaluator = Evaluator(self.workspace, self.settings, ModelFolder.open(self.folder))
         self.workspace.before_work = None
 
     def _scored_otherwise(self) -> bool:
         """Whether the last run here had another corpus or recogniser."""
         path = self.folder / results.SETTINGS
-        before = OmegaConf.load(path) if path.exists() else OmegaConf.create()
-        now = asdict(self.settings)
-        return any(OmegaConf.select(before, group) != now[group] for group in ("corpus", "asr"))
+        before, now = read_yaml(path) if path.exists() else {}, asdict(self.settings)
+        return any(before.get(group) != now[group] for group in ("corpus", "asr"))
 
     def translate(self) -> None:
         self.evaluations = [
@@ -164,26 +170,33 @@ class Run:
     def score(self) -> None:
         for language, plan in self.judges.items():
             files = plan.package(plan.train(self.settings.seed, {}), {}, self.made_from)
-            with locked(self.folder):
-                team.alone(partial(publish, own_recogniser(self.folder, language), files))
+            team.alone(partial(publish, own_recogniser(self.folder, language), files))
         for evaluation in self.evaluations:
             side, is_test = self.sides.get(evaluation.pair.target), evaluation.split == "test"
-            self.evaluator.score(evaluation, is_test, side.stores["test"] if side else None)
+            self.evaluator.score(
+                evaluation, is_test, side.stores[evaluation.split] if side else None
+            )
             if is_test:
                 team.alone(partial(results.keep, self.folder, evaluation, self.evaluator.model))
         write_json(
             self.folder / results.SCORES, results.summarise(self.evaluations, self.synthetic)
         )
+        team.alone(lambda: results.put_on_card(self.evaluator.model, self.evaluations))
 
     def report(self) -> None:
-        results.report(self.folder, self.evaluations, self.synthetic)
+        model = self.evaluator.model
+        team.alone(lambda: results.report(self.folder, self.evaluations, model, self.workspace))
 
 
 def run(settings: Settings) -> Run:
     """Do whatever these settings need that their folder doesn't hold yet."""
     current = Run(settings)
-    for stage in filter(settings.reaches, STAGES):
-        getattr(current, stage)()
+    with ExitStack() as held:
+        for stage in filter(settings.reaches, STAGES):
+            getattr(current, stage)()
+            if stage == "train":  # another run here would replace the model while it is scored
+                held.enter_context(locked(current.folder))
+                current.publish()
     if not (current.folder / "model").exists():  # else it describes that model
         write_text(current.folder / results.SETTINGS, settings.as_yaml())
     return current

@@ -59,14 +59,21 @@ def choose_model(config: TranslatorConfig, corpora: dict[Pair, Corpus]) -> Trans
         for split in ("train", "dev"):
             spoken = [u for u in corpus[split] if u.source]
             written = sum(bool(u.tgt_text) for u in spoken)
-            if not written or 2 * written < sum(bool(u.target) for u in spoken):
+            if not written or 2 * written < sum(bool(u.units_key) for u in spoken):
                 say(
                     f"The two-pass model needs target text, which {written} of {len(spoken)} "
                     f"{split} rows of {pair} have. Training the S2UT model instead, at these sizes."
                 )
                 shared = _shared(replace(config, kind="s2ut"))
                 return S2UTConfig(**shared, letter_decoder=config.decoder)
-    return config
+    return with_unit_stage(config, corpora)
+
+
+def with_unit_stage(config: TwoPassConfig, corpora: dict[Pair, Corpus]) -> TwoPassConfig:
+    if config.unit_stage == "ctc" or not any(u.units for c in corpora.values() for u in c["train"]):
+        return config
+    say("A manifest's units have no durations, so the last stage is model.unit_stage=ctc.")
+    return replace(config, unit_stage="ctc")
 
 
 def _unfit(u: Utterance, example: Example, config: TranslatorConfig, longest: float) -> str:
@@ -77,7 +84,7 @@ def _unfit(u: Utterance, example: Example, config: TranslatorConfig, longest: fl
     if max(len(example.source), len(example.target)) > longest * FRAMES_A_SECOND:
         return f"a text is too long to be said in train.max_seconds={longest:g}"
     if not isinstance(config, TwoPassConfig):
-        return "" if u.source and u.target else "the S2UT model needs both recordings"
+        return "" if u.source and u.units_key else "the S2UT model needs both recordings"
     if config.kind in NEEDS:
         if not all(getattr(example, name) for name in NEEDS[config.kind]):
             return f"the {config.kind.replace('_', ' ')} needs its input and its output in one row"
@@ -118,7 +125,7 @@ def select(
                 str(pair),
                 languages.index(pair.target),
                 u.source.digest if u.source and "speech" in reads else "",
-                u.target.digest if u.target and "units" in reads else "",
+                u.units_key if "units" in reads else "",
                 text(u.src_text, "source", pair.source),
                 text(u.tgt_text, "target", pair.target),
             )

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from s2ut.corpora.rows import SPLITS, Corpus
+from s2ut.errors import UserError
 from s2ut.inference.model_folder import HUBERT, VOCODER, VOCODER_SETTINGS, Files
 from s2ut.models.symbols import Target
 from s2ut.pretrained.hub import identity, public_name
-from s2ut.recipe.clustering import Clustering
+from s2ut.recipe.clustering import Clustering, given_runs
 from s2ut.recipe.config import OWN, Settings
 from s2ut.recipe.prepare import distinct
-from s2ut.recipe.units import unit_source
+from s2ut.recipe.units import load_extractor, unit_source
 from s2ut.recipe.vocoder import Speech, separate_corpus, vocoder_stage
 from s2ut.recipe.workspace import WEIGHTS, Workspace
 from s2ut.text.languages import Pair
@@ -30,13 +31,32 @@ class TargetSide:
         self.clips = {split: distinct(u.target for u in rows) for split, rows in self.rows.items()}
         self.vocoder_rows = separate_corpus(workspace, settings, language)
         self.source = unit_source(settings, language)
+        self.encoder = self.source.encoder
+        self._check_given_units()
+
+    def _check_given_units(self) -> None:
+        given = {split for split, rows in self.rows.items() if any(u.units for u in rows)}
+        if mixed := sorted(split for split in given if self.clips[split]):
+            raise UserError(f"Of the {mixed[0]} rows, some have units and some target recordings")
+        has_voice = self.settings.vocoder.model or self.vocoder_rows or "train" not in given
+        if given and not (self.source.codebook and has_voice):
+            raise UserError(
+                "These are fairseq's manifests, with units in place of target speech. Import the "
+                "vocoder for those units with s2ut import-fairseq, and name it in vocoder.model."
+            )
+
+    def _extractor(self) -> UnitExtractor:
+        if not self.source.can_hear:
+            raise UserError(
+                "The given vocoder was imported without --hubert and --kmeans, so it can't turn "
+                "recordings into its units. Import it again with them."
+            )
+        return load_extractor(self.encoder, identity(self.encoder), self.source.layer)
 
     def extract_units(self, pretrain: Callable[[], str]) -> None:
         config, language, layer = self.settings.units, self.language, self.source.layer
-        name = self.encoder = pretrain() if self.source.encoder == OWN else self.source.encoder
-        units = Clustering(
-            self.workspace, [identity(name), layer], lambda: UnitExtractor(name, layer)
-        )
+        name = self.encoder = pretrain() if self.encoder == OWN else self.encoder
+        units = Clustering(self.workspace, [identity(name), layer], self._extractor)
         codebook = self.codebook = self.source.codebook or Codebook(
             units.learn(f"the {language} speech", self.clips["train"], config.clusters, config),
             public_name(name),
@@ -50,6 +70,10 @@ class TargetSide:
         self.target = Target(language, codebook.fingerprint, len(codebook))
         self.stores = {
             split: units.runs(f"{language} units of {split}", clips, codebook.centroids)
+            if clips
+            else given_runs(
+                self.workspace, f"given units of {split}", self.rows[split], len(codebook)
+            )
             for split, clips in self.clips.items()
         }
         self.speech = {s: Speech(self.rows[s], self.stores[s]) for s in ("train", "dev")}
@@ -64,7 +88,7 @@ class TargetSide:
         self.vocoder = vocoder_stage(self.workspace, self.settings, self.target, self.speech)
 
     def files(self) -> Files:
-        """Its share of the model folder. A HuBERT from the corpus is nowhere else to be had."""
+        """Its share of the model folder. An encoder made or imported here is not on the hub."""
         own = Path(self.encoder).iterdir() if Path(self.encoder).name == HUBERT else []
         return {
             f"{self.language}/{FILE}": self.codebook_file,

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from omegaconf import OmegaConf
-
 from s2ut import team
 from s2ut.corpora import readers
 from s2ut.errors import UserError
-from s2ut.formats.files import read_json
+from s2ut.formats.files import read_json, read_yaml
 from s2ut.inference.model_folder import ModelFolder
 from s2ut.recipe import results
 from s2ut.recipe.compose import load_settings
@@ -37,7 +35,7 @@ def _settings(model: ModelFolder, words: Sequence[str]) -> Settings:
     if settings.directions()[0] not in model.pairs:
         raise UserError(f"This model translates {pairs}, not {settings.pair}")
     if saved.exists() and not any(word.startswith("asr") for word in words):
-        return replace(settings, asr=AsrConfig(**OmegaConf.load(saved).asr))
+        return replace(settings, asr=AsrConfig(**read_yaml(saved)["asr"]))
     return settings
 
 
@@ -74,5 +72,5 @@ def evaluate(run: Path, test_set: Path, words: Sequence[str]) -> tuple[Evaluatio
     evaluator.score(evaluation, is_test=True)
     source = place, settings.corpus.layout
     folder = team.alone(lambda: results.keep(workspace.root, evaluation, model, source))
-    results.report(folder, [evaluation], synthetic=False)
+    team.alone(lambda: results.report(folder, [evaluation], model))
     return evaluation, folder

@@ -165,21 +165,25 @@ class Plan:
         units = {
             s: [sides[code].stores[s] for code in self.languages if self.speaks] for s in SPLITS
         }
-        title = f"the {self.name}"
+        title, is_direct = f"the {self.name}", self.kind == "direct"
+        vocoders = [str(sides[code].vocoder / WEIGHTS) for code in self.languages if is_direct]
+        scored = is_direct and any(e.speech and e.units for e in self.examples["dev"])
 
         def write_inputs(folder: Path) -> None:
             write_json(folder / BLUEPRINT, blueprint)
             for path in self.vocabularies.glob("*.spm"):
                 copy_file(path, folder / path.name)
             for split, examples in self.examples.items():
-                stores = (list(map(str, paths[split])) for paths in (self.features, units))
-                write_json(folder / f"{split}.json", TranslatorData(examples, *stores))
+                features, spoken = (list(map(str, of[split])) for of in (self.features, units))
+                write_json(
+                    folder / f"{split}.json", TranslatorData(examples, features, spoken, vocoders)
+                )
 
         def train(folder: Path) -> None:
             from s2ut.training.translator import train_translator
 
             team.alone(lambda: write_inputs(folder))
-            train_translator(folder, self.training, seed, title, hub.name, hub.lr_scale)
+            train_translator(folder, self.training, seed, title, hub.name, hub.lr_scale, scored)
 
         inputs = {
             "network": blueprint,

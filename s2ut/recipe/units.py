@@ -1,16 +1,17 @@
 """Which encoder and codebook give a target language its units."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-
 from s2ut.errors import UserError
+from s2ut.formats.arrays import read_matrix
 from s2ut.inference.model_folder import HUBERT, ModelFolder
 from s2ut.pretrained.hub import identity, public_name
 from s2ut.recipe.config import OWN, Settings
 from s2ut.recipe.hubert import middle_layer
 from s2ut.units.codebook import Codebook
+from s2ut.units.extractor import UnitExtractor
 
 LAYER = 6
 
@@ -23,15 +24,20 @@ class UnitSource:
     codebook: Codebook | None
     """If `units.codebook` or `vocoder.model` gives one."""
 
+    @property
+    def can_hear(self) -> bool:
+        """Whether it can turn recordings into units."""
+        return self.codebook is None or bool(self.codebook.centroids.size)
+
+
+@lru_cache(maxsize=1)
+def load_extractor(name: str, _identity: str, layer: int) -> UnitExtractor:
+    """Kept from the check at a run's start until the units are made."""
+    return UnitExtractor(name, layer)
+
 
 def _from_centroids(path: Path, encoder: str, layer: int) -> Codebook:
-    try:
-        centroids = np.load(path, allow_pickle=False).astype(np.float32, order="C")
-        if centroids.ndim != 2:
-            raise ValueError(f"its shape is {centroids.shape}")
-    except (OSError, ValueError, EOFError) as error:
-        raise UserError(f"units.codebook={path} is not a matrix of centroids: {error}") from error
-    return Codebook(centroids, public_name(encoder), identity(encoder), layer)
+    return Codebook(read_matrix(path), public_name(encoder), identity(encoder), layer)
 
 
 def unit_source(settings: Settings, language: str) -> UnitSource:
@@ -59,6 +65,8 @@ def unit_source(settings: Settings, language: str) -> UnitSource:
             f"vocoder.model={settings.vocoder.model} was trained on the codebook "
             f"{codebook.fingerprint}, but units.codebook is {given[-1].fingerprint}. Give one."
         )
+    if not codebook.centroids.size:
+        return UnitSource(codebook.identity, codebook.layer, codebook)
     # A codebook means nothing with another encoder's features, so it brings its own.
     for name in (codebook.encoder, *nearby, encoder):
         if identity(name) == codebook.identity:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+from s2ut.audio.sources import BINS
 from s2ut.corpora.rows import COLUMNS, SPLITS, Layout
 from s2ut.errors import UserError, refuse, suggest
 from s2ut.models.config import EncoderConfig, GeneratorConfig, StackConfig
@@ -23,7 +24,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "precision": ("auto", "bf16", "fp32"),
     "average_of": ("best", "last"),
     "average": tuple(range(1, KEPT + 1)),
-    "normalisation": ("cmvn", "soft"),
+    "normalisation": ("cmvn", "soft", "global"),
     "subsampler": ("gated", "planar"),
     "unit_stage": ("durations", "ctc"),
     "discriminator_channels": (64, 128, 256, 512, 1024),
@@ -52,6 +53,8 @@ def _value_faults(name: str, value: Any) -> Iterator[str]:
     if choices and value not in choices:
         names = [str(choice) for choice in choices if choice is not None]
         yield f"{name}={value}: the choices are {', '.join(names)}.{suggest(str(value), names)}"
+        return
+    if name == "model.statistics":
         return
     for number in value if isinstance(value, list) else [value]:
         if not isinstance(number, int | float) or isinstance(number, bool):
@@ -110,7 +113,9 @@ def _system_faults(settings: Settings) -> Iterator[str]:
     if settings.system == "cascade" and settings.train.init_from:
         yield "train.init_from is for a direct system. A cascade takes trained steps by name"
     if settings.model.pretrained.name == OWN:
-        yield "model.pretrained.name takes a hub name or a folder, such as RUN/model/own-hubert"
+        yield "model.pretrained.name takes a hub name or a folder, such as RUN/model/unit-encoder"
+    if settings.model.normalisation == "global" and len(settings.model.statistics) != 2 * BINS:
+        yield f"model.normalisation=global needs {2 * BINS} numbers in model.statistics"
     if launcher.kind == "local" and launcher.nodes > 1:
         yield "launcher.nodes needs launcher=slurm. Without Slurm, start each machine with torchrun"
 

@@ -6,6 +6,7 @@ A piece of work lives in `<stage>/<fingerprint>/`, named after everything that d
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -17,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from s2ut import team
 from s2ut.allocator import keep_freed_memory
-from s2ut.formats.files import fingerprint, write_json
+from s2ut.formats.files import fingerprint, read_json, remove_temporaries, write_json
 from s2ut.progress import say
 from s2ut.training.config import NEUTRAL_SETTINGS, STOP_SETTINGS, LoopConfig
 from s2ut.training.history import furthest, to_average
@@ -51,6 +52,19 @@ class Workspace:
         self.root, self.work = root, work or root
         self.before_work: Callable[[], None] | None = None
         """Called once, before the next piece of work that is not yet done."""
+        self.pieces: list[Path] = []
+        """The folder of each piece of work that has been asked for."""
+        self.trainings: dict[str, Path] = {}
+        """By title, the folder in which each training worked."""
+
+    def seconds(self) -> dict[str, float]:
+        """What each stage's work took when it was done."""
+        spent: dict[str, float] = defaultdict(float)
+        for folder in (folder for folder in dict.fromkeys(self.pieces) if (folder / DONE).exists()):
+            done = read_json(folder / DONE)
+            # A training that was interrupted knows its earlier sittings.
+            spent[done["what"].split(":")[0]] += max(done["seconds"], furthest(folder.parent)[1])
+        return spent
 
     def stage(
         self,
@@ -78,6 +92,7 @@ class Workspace:
         return self.root / "prepare" / name
 
     def _once(self, folder: Path, lock: Path, title: str, make: Callable[[], None]) -> None:
+        self.pieces.append(folder)
         if team.alone((folder / DONE).exists):
             say(f"{title}: already done")
             return
@@ -87,6 +102,7 @@ class Workspace:
         with locked(lock):
             if not team.alone((folder / DONE).exists):
                 say(title)
+                team.alone(lambda: remove_temporaries(lock))
                 started = time.monotonic()
                 make()
                 seconds = round(time.monotonic() - started, 1)
@@ -113,7 +129,7 @@ class Workspace:
         name = f"result-{fingerprint(stop)}"
         base = self.work / stage / fingerprint([title, inputs, settings, None])
         folder = team.alone(lambda: _choose_folder(base, name, config))
-        result = folder / name
+        result, self.trainings[title] = folder / name, folder
 
         def make() -> None:
             team.alone(lambda: write_json(folder / "settings.json", {**inputs, "training": config}))

@@ -1,11 +1,25 @@
 """A test set's results as a run keeps them, in `evaluations/<pair>/<name>/`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from s2ut.inference.model_folder import ModelFolder
+
 FOLDER, TABLE, ABOUT = "evaluations", "results.tsv", "about.json"
-COLUMNS = ("id", "source", "audio", "text", "note", "blaser_qe", "blaser_ref")
-"""`audio` is relative to the table, and `text` is what the recogniser heard in it."""
+SCORES, SETTINGS = "scores.json", "settings.yaml"
+COLUMNS = (
+    "id",
+    "source",
+    "digest",
+    "audio",
+    "text",
+    "reference",
+    "note",
+    "blaser_qe",
+    "blaser_ref",
+)
+"""`digest` is the source's. `audio` is relative to the table, and `text` is its transcript."""
 
 
 @dataclass(frozen=True)
@@ -18,3 +32,8 @@ class About:
     """Where the test set lay, unless it is the corpus's own."""
     layout: dict[str, Any]
     ids: list[str]
+
+    def is_current(self, folder: Path) -> bool:
+        """Whether the model is still the one that gave the results in `folder`."""
+        manifest = ModelFolder.open((folder / self.model).resolve()).manifest
+        return (manifest["id"], manifest["search"]) == (self.model_id, self.search)

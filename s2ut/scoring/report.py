@@ -1,10 +1,8 @@
-"""Scores for people: lines for a terminal, and one page to read and listen to."""
+"""Scores in words and rows, for a terminal, the report and a model's card."""
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from s2ut.formats.files import write_text
+from s2ut.formats.markup import plain_table
 from s2ut.scoring.sclite import COUNTS
 
 HEADINGS = {"bleu": "BLEU", "ter": "TER", "chrf": "chrF", "wer": "WER"}
@@ -15,25 +13,9 @@ BESIDE = {
 }
 
 
-@dataclass(frozen=True)
-class Line:
-    """An utterance. Its three recordings are paths relative to the page."""
-
-    id: str
-    source: str
-    output: str
-    target: str
-    source_text: str
-    heard: str
-    reference: str
-    note: str
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    scores: dict[str, Any]
-    lines: list[Line]
+def figure(scores: dict[str, Any], metric: str) -> str:
+    interval = scores.get("intervals", {}).get(metric)
+    return f"{scores[metric]:.2f}" + ("" if interval is None else f" ± {interval:.2f}")
 
 
 def score_rows(scores: dict[str, Any]) -> list[list[str]]:
@@ -43,7 +25,7 @@ def score_rows(scores: dict[str, Any]) -> list[list[str]]:
         **{t: scores[key] for key, t in BESIDE.items() if key in scores},
     }
     return [
-        [label, *(f"{entry[m]:.2f}" for m in HEADINGS if m in scores)]
+        [label, *(figure(entry, m) for m in HEADINGS if m in scores)]
         for label, entry in entries.items()
     ]
 
@@ -74,22 +56,5 @@ def as_text(title: str, scores: dict[str, Any]) -> str:
     if "not_scored" in scores:
         return "\n".join([f"{title}: not scored, since {scores['not_scored']}", *remarks(scores)])
     rows = [[title, *(text for m, text in HEADINGS.items() if m in scores)], *score_rows(scores)]
-    width = max(len(row[0]) for row in rows)
-    table = [row[0].ljust(width) + "".join(cell.rjust(8) for cell in row[1:]) for row in rows]
-    return "\n".join([*table, *remarks(scores), *(f"  {line}" for line in provenance(scores))])
-
-
-def write_report(path: Path, title: str, sections: list[Section], synthetic: bool) -> None:
-    from jinja2 import Environment, PackageLoader
-
-    environment = Environment(loader=PackageLoader("s2ut.scoring", "."), autoescape=True)
-    page = environment.get_template("report.html").render(
-        title=title,
-        sections=sections,
-        synthetic=synthetic,
-        headings=HEADINGS.values(),
-        score_rows=score_rows,
-        provenance=provenance,
-        remarks=remarks,
-    )
-    write_text(path, page)
+    notes = (f"  {line}" for line in provenance(scores))
+    return "\n".join([plain_table(rows), *remarks(scores), *notes])

@@ -9,6 +9,7 @@ from s2ut.formats.files import read_lines
 from s2ut.formats.tables import parse_table
 from s2ut.scoring.metrics import score
 from s2ut.scoring.sclite import score_ctm
+from s2ut.text.sentences import LONGEST_TEXT
 
 TEXT_COLUMNS = ("text", "tgt_text")
 
@@ -75,4 +76,10 @@ def score_files(
         return score_ctm(hypothesis, reference)
     is_xml = nist.is_xml(hypothesis) or nist.is_xml(reference)
     raw = is_xml if raw is None else raw
-    return score(*read_aligned(hypothesis, reference), language, raw, cased_ter=raw and is_xml)
+    aligned = read_aligned(hypothesis, reference)
+    for path, texts in zip((hypothesis, reference), aligned, strict=True):
+        if number := next((n for n, text in enumerate(texts, 1) if len(text) > LONGEST_TEXT), 0):
+            raise UserError(
+                f"{path}: sentence {number} is longer than the limit of {LONGEST_TEXT} characters"
+            )
+    return score(*aligned, language, raw, cased_ter=raw and is_xml)

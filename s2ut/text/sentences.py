@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+LONGEST_TEXT = 10_000
+"""Characters of one row's text: ten minutes of speech. TER's time grows with their square."""
 # A full stop after an initial or a title, as in "U.S." or "Dr.", ends no sentence.
 SENTENCE_END = r"(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)\.|[?!।؟])['\"»”)]*\s+|[。？！](?=.)"
 BREAKS = [SENTENCE_END, r"[,;:،؛]\s+|\s-+\s+|[，；：、]", r"\s+", r"."]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from s2ut.corpora.checks import probe
 from s2ut.corpora.readers import read_test_set
-from s2ut.corpora.rows import Layout
+from s2ut.corpora.rows import Clip, Layout
 from s2ut.errors import UserError
 from s2ut.formats.files import read_json
 from s2ut.formats.tables import read_table
@@ -81,27 +82,31 @@ def _choose(folder: Path, names: Sequence[str]) -> Path:
     return sets[choices[0]]
 
 
-def _listed(about: kept.About, pair: Pair, problems: list[str]) -> list[str]:
-    """The ids that the list names now, or named when it was translated if it has since moved."""
+def _listed(about: kept.About, pair: Pair, problems: list[str]) -> dict[str, Clip | str | None]:
+    """The ids that the list names now, with their recordings. If it has moved, those it named."""
     if about.source is None or not (path := Path(about.source)).exists():
-        return about.ids
-    return [row.id for row in read_test_set(path, pair, Layout(**about.layout), problems)]
+        return dict.fromkeys(about.ids)
+    rows = read_test_set(path, pair, Layout(**about.layout), problems)
+    clips = probe({row.src_audio for row in rows if row.src_audio and row.src_audio.exists()})
+    return {row.id: clips.get(row.src_audio) if row.src_audio else None for row in rows}
 
 
 def _read(folder: Path, pair: Pair, problems: list[str]) -> Entry:
     about = kept.About(**read_json(folder / kept.ABOUT))
     table, scores = read_table(folder / kept.TABLE, kept.COLUMNS), read_json(folder / "scores.json")
     model = ModelFolder.open((folder / about.model).resolve())
-    if (model.manifest["id"], model.manifest["search"]) != (about.model_id, about.search):
+    if not about.is_current(folder):
         problems.append(f"{folder} comes from an earlier model or search. Evaluate it again.")
     problems += table.problems
-    ids, rows = dict.fromkeys(_listed(about, pair, problems)), dict[str, dict[str, str]]()
+    ids, rows = _listed(about, pair, problems), dict[str, dict[str, str]]()
     for record in table.records:
         id, speech = record.cells["id"], folder / record.cells["audio"]
         if id not in ids or id in rows:
             problems.append(
                 f"{record.where}: the utterance {id} is extra: the test list has no row for it"
             )
+        elif isinstance(clip := ids[id], Clip) and clip.digest != record.cells["digest"]:
+            problems.append(f"{clip.path} has changed since it was translated. Evaluate it again.")
         elif not speech.is_file():
             problems.append(
                 f"{record.where}: the speech of the utterance {id} is missing ({speech.resolve()})"

@@ -7,7 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from s2ut.audio.filterbank import SOFT_SCALE
-from s2ut.models.layers import real_steps, round_up, zero_padding
+from s2ut.kernels import round_up
+from s2ut.models.layers import real_steps, zero_padding
 from s2ut.training.config import PerturbConfig, SpecAugmentConfig
 
 

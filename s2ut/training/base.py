@@ -1,5 +1,6 @@
 """What our fairseq tasks, models and criteria have in common."""
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -19,14 +20,18 @@ from omegaconf import MISSING
 from torch import nn
 
 from s2ut import team
+from s2ut.audio.files import RATE
 from s2ut.devices import autocast
 from s2ut.errors import UserError
 from s2ut.models.losses import Loss
+from s2ut.models.registry import from_fields
 from s2ut.models.weights import save_weights
 from s2ut.progress import say
 from s2ut.training.config import LoopConfig
 from s2ut.training.history import Validation, read_history, record
+from s2ut.training.trainer import board
 
+SAMPLES = 3
 Step = tuple[Any, int, dict[str, Any]]
 """What fairseq takes from a criterion: the summed loss, what to divide it by, and a log."""
 
@@ -73,7 +78,7 @@ class Criterion(FairseqCriterion):
 
     @staticmethod
     def combine(losses: dict[str, Loss], rows: int) -> Step:
-        total = torch.stack([loss.weight * loss.total for loss in losses.values()]).sum()
+        total = torch.stack([t.weight * t.total for t in losses.values() if t.weight]).sum()
         size = next((int(loss.items) for loss in losses.values() if loss.items), 1)
         log: dict[str, Any] = {"ntokens": size, "nsentences": rows}
         for name, loss in {"loss": Loss(total, size), **losses}.items():
@@ -95,17 +100,19 @@ class Task(FairseqTask):
     Its model has `export()`, which gives the weights as inference wants them.
     """
 
-    settings: LoopConfig
+    SETTINGS: type[LoopConfig]
+    settings: Any
 
     def __init__(self, cfg: TaskConfig) -> None:
         super().__init__(cfg)
-        self.folder = Path(cfg.folder)
+        self.folder, self.settings = Path(cfg.folder), from_fields(self.SETTINGS, cfg.settings)
         history = read_history(self.folder)
         self.earlier_seconds = history[-1].seconds if history else 0.0
         self.started: float | None = None
         self.parts = 1
         """How many pieces a batch is cut into, to fit in memory."""
         self._update = self._batches = -1
+        self._loss, self._items = 0.0, 0
 
     def autocast(self, model: nn.Module) -> torch.autocast:
         return autocast(next(model.parameters()).device, self.settings.precision)
@@ -147,6 +154,7 @@ class Task(FairseqTask):
         for weight, gradient in zip(weights, earlier, strict=True):
             if gradient is not None:
                 weight.grad = gradient if weight.grad is None else gradient.add_(weight.grad)
+        self._loss, self._items = self._loss + step[2]["loss"], self._items + step[1]
         return step
 
     def valid_step(self, sample: Any, model: Any, criterion: Any) -> Step:
@@ -185,14 +193,25 @@ class Task(FairseqTask):
                 weight.grad = None
         optimizer.step()
 
+    def samples(self, model: Any) -> Iterable[np.ndarray]:
+        """Speech to listen to after a validation."""
+        return []
+
     def post_validate(self, model: Any, stats: dict[str, Any], _meters: Any) -> None:
-        others = ("wps", "wpb", "bsz", "num_updates", "best_loss")
+        others = ("wps", "wpb", "bsz", "num_updates", "best_loss", "best_score")
         losses = {name: float(value) for name, value in stats.items() if name not in others}
+        if not math.isfinite(losses["loss"]):  # before fairseq saves these weights over good ones
+            raise FloatingPointError
         seconds = self.earlier_seconds + time.monotonic() - (self.started or time.monotonic())
-        validation = Validation(stats["num_updates"], round(seconds, 1), losses)
+        mean = round(float(self._loss) / self._items, 4) if self._items else None
+        validation = Validation(stats["num_updates"], round(seconds, 1), losses, mean)
+        self._loss, self._items = 0.0, 0
 
         def keep() -> None:
             save_weights(validation.snapshot(self.folder), model.export())
             record(self.folder, validation)
+            for number, wave in enumerate(self.samples(model), 1):
+                name, sound = f"sample {number}", wave.clip(-1, 1)
+                board(self.folder, "dev").add_audio(name, sound, validation.updates, RATE)
 
         team.alone(keep)

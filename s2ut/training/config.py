@@ -34,11 +34,11 @@ class LoopConfig:
     validate_every: int = 1_000
     """Updates between validations. A checkpoint is saved at each."""
     patience: int = 10
-    """Stop after this many validations with no better dev loss. Published: never, which is 0."""
+    """Stop after so many validations with no better dev loss or score. Published: 0, for never."""
     average: int = 5
     """How many checkpoints the final weights are the mean of, at most 10."""
     average_of: str = "best"
-    """`best` by dev loss, or `last`."""
+    """`best` or `last`. A translator's best are by its dev score, and others' by dev loss."""
     precision: str = "auto"
     """`bf16`, `fp32`, or `auto`: bfloat16 where the hardware has it. Weights are always fp32."""
     workers: int | None = None

@@ -33,6 +33,8 @@ class TranslatorData:
     """A store for each speed."""
     units: list[str]
     """A store for each target language."""
+    vocoders: list[str] = field(default_factory=list)
+    """Each one's weights, to hear samples through."""
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -9,7 +9,9 @@ from fairseq.data import FairseqDataset
 from torch import Tensor
 
 from s2ut.formats.arrays import ArrayStore
-from s2ut.models.layers import padded
+from s2ut.formats.files import read_json
+from s2ut.kernels import padded
+from s2ut.training.base import Task
 from s2ut.training.config import HubertConfig, VocoderConfig
 from s2ut.training.examples import SpeechData
 from s2ut.units.runs import HOP, expand
@@ -79,3 +81,9 @@ class ExcerptDataset(FairseqDataset):
             durations=padded([r[:, 1] for r in runs], 0),
             voice=torch.tensor(voices),
         )
+
+
+class ExcerptTask(Task):
+    def load_dataset(self, split: str, **_: Any) -> None:
+        data = SpeechData(**read_json(self.folder / f"{split}.json"))
+        self.datasets[split] = ExcerptDataset(data, self.settings, self.cfg.seed, split == "train")

@@ -16,7 +16,14 @@ class Validation:
     seconds: float
     """Training time so far."""
     losses: dict[str, float]
-    """`loss` is the weighted sum of the others."""
+    """On dev. `loss` is the weighted sum of the others, except a translator's `score`."""
+    train_loss: float | None = None
+    """The mean since the last validation."""
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """The lowest is the best: by score, where there is one, and then by loss."""
+        return -self.losses.get("score", 0.0), self.losses["loss"]
 
     def snapshot(self, folder: Path) -> Path:
         return folder / "checkpoints" / f"snapshot_{self.updates}.safetensors"
@@ -27,10 +34,11 @@ def read_history(folder: Path) -> list[Validation]:
     return [Validation(**entry) for entry in read_json(path)] if path.exists() else []
 
 
-def since_best(history: list[Validation]) -> tuple[float | None, int]:
-    """The best dev loss, and how many validations have followed it."""
-    losses = [validation.losses["loss"] for validation in history]
-    return (min(losses), len(losses) - 1 - losses.index(min(losses))) if losses else (None, 0)
+def stalled(history: list[Validation], patience: int) -> bool:
+    """Whether the last `patience` validations, if that isn't 0, have bettered no score or loss."""
+    ranks = [validation.rank for validation in history]
+    bests = (column.index(min(column)) for column in zip(*ranks, strict=True))
+    return 0 < patience <= len(ranks) - 1 - max(bests, default=0)
 
 
 def mark_saved(folder: Path, updates: int) -> None:
@@ -45,7 +53,7 @@ def furthest(folder: Path) -> tuple[int, float]:
 
 
 def _ranked(history: list[Validation], order: str) -> list[Validation]:
-    return sorted(history, key=lambda v: v.losses["loss"] if order == "best" else -v.updates)
+    return sorted(history, key=lambda v: v.rank if order == "best" else (-v.updates,))
 
 
 def record(folder: Path, validation: Validation) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from fairseq.criterions import register_criterion
 from fairseq.dataclass import FairseqDataclass
@@ -11,29 +11,18 @@ from fairseq.tasks import register_task
 from omegaconf import MISSING
 from torch import Tensor
 
-from s2ut.formats.files import read_json
 from s2ut.models.hubert import MaskedPrediction, hubert_model
-from s2ut.models.registry import from_fields
-from s2ut.training.base import Criterion, Step, Task, TaskConfig
+from s2ut.training.base import Criterion, Step, TaskConfig
 from s2ut.training.config import HubertConfig
-from s2ut.training.examples import SpeechData
-from s2ut.training.excerpts import ExcerptDataset, Excerpts
+from s2ut.training.excerpts import Excerpts, ExcerptTask
 from s2ut.training.launch import INVERSE_SQRT, Job, launch
 
 NAME = "s2ut_hubert"
 
 
 @register_task(NAME, dataclass=TaskConfig)
-class HubertTask(Task):
-    settings: HubertConfig
-
-    def __init__(self, cfg: TaskConfig) -> None:
-        super().__init__(cfg)
-        self.settings = from_fields(HubertConfig, cfg.settings)
-
-    def load_dataset(self, split: str, **_: Any) -> None:
-        data = SpeechData(**read_json(self.folder / f"{split}.json"))
-        self.datasets[split] = ExcerptDataset(data, self.settings, self.cfg.seed, split == "train")
+class HubertTask(ExcerptTask):
+    SETTINGS = HubertConfig
 
 
 @dataclass

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import os
+import pickle
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,9 +21,10 @@ from omegaconf import DictConfig, OmegaConf
 from s2ut import team
 from s2ut.batching import usable_cores
 from s2ut.errors import UserError
+from s2ut.formats.files import remove_temporaries
 from s2ut.progress import Progress, say
 from s2ut.training.config import LoopConfig
-from s2ut.training.history import Validation, read_history, since_best
+from s2ut.training.history import Validation, read_history, stalled
 from s2ut.training.trainer import mended
 
 NEVER = 10**9
@@ -40,6 +42,8 @@ class Job:
     schedule: dict[str, Any]
     batches: dict[str, Any]
     update_freq: int = 1
+    scored: bool = False
+    """Whether its validations have a `score`."""
 
 
 def fairseq_config(job: Job, folder: Path, config: LoopConfig, seed: int) -> DictConfig:
@@ -96,13 +100,20 @@ def fairseq_config(job: Job, folder: Path, config: LoopConfig, seed: int) -> Dic
             "save_interval_updates": config.validate_every,
             "keep_interval_updates": 1,
             "no_epoch_checkpoints": True,
-            "patience": config.patience,
+            "best_checkpoint_metric": "score" if job.scored else "loss",
+            "maximize_best_checkpoint_metric": job.scored,
         },
     }
     merged = OmegaConf.merge(OmegaConf.structured(FairseqConfig), settings)
     plain = OmegaConf.create(OmegaConf.to_container(merged, resolve=True, enum_to_str=True))
     assert isinstance(plain, DictConfig)
     return plain
+
+
+class LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk stops the training. The usual handler prints a traceback, and goes on."""
+        raise
 
 
 class Watcher(logging.Handler):
@@ -114,7 +125,9 @@ class Watcher(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name == "dev":
-            self.dev = f", dev loss {float(json.loads(record.getMessage())['dev_loss']):.3f}"
+            stats = json.loads(record.getMessage())
+            names = (name for name in ("loss", "score") if f"dev_{name}" in stats)
+            self.dev = "".join(f", dev {name} {float(stats[f'dev_{name}']):.3f}" for name in names)
         elif record.name == "train_inner":
             stats = json.loads(record.getMessage())
             note = f"loss {float(stats['loss']):.3f}{self.dev}"
@@ -144,12 +157,14 @@ def _saved_updates(folder: Path) -> int:
     last = folder / "checkpoints" / "checkpoint_last.pt"
     if not last.exists():
         return 0
-    state = torch.load(last, map_location="cpu", weights_only=True, mmap=True)
-    return state["optimizer_history"][-1]["num_updates"]
-
-
-def _stalled(history: list[Validation], config: LoopConfig) -> bool:
-    return 0 < config.patience <= since_best(history)[1]
+    try:
+        state = torch.load(last, map_location="cpu", weights_only=True, mmap=True)
+        return state["optimizer_history"][-1]["num_updates"]
+    except (pickle.UnpicklingError, RuntimeError, LookupError, TypeError, OSError) as error:
+        raise UserError(
+            f"{last} is damaged, or holds more than weights and settings. Copy an earlier "
+            "checkpoint of that folder over it, or delete it to train from the start."
+        ) from error
 
 
 def launch(job: Job, folder: Path, config: LoopConfig, seed: int) -> None:
@@ -159,13 +174,13 @@ def launch(job: Job, folder: Path, config: LoopConfig, seed: int) -> None:
     done, history = team.alone(lambda: (_saved_updates(folder), read_history(folder)))
     history = [validation for validation in history if validation.updates <= done]
     out_of_time = history and config.max_minutes and history[-1].seconds >= 60 * config.max_minutes
-    if done < config.max_updates and not out_of_time and not _stalled(history, config):
+    if done < config.max_updates and not out_of_time and not stalled(history, config.patience):
         _train(job, folder, config, seed, history, done)
         history = read_history(folder)
-    if _stalled(history, config):
+    if stalled(history, config.patience):
         say(
             f"  stopped at update {history[-1].updates}, after {config.patience} validations with "
-            "no better dev loss. To go on, raise patience."
+            "nothing better on dev. To go on, raise patience."
         )
 
 
@@ -175,14 +190,13 @@ def _train(
     if done:
         say(f"  going on from update {done}")
     seconds = 60 * (config.max_minutes or math.inf) - (history[-1].seconds if history else 0)
-    log = logging.FileHandler(
-        folder / "train.log" if team.leads() else os.devnull, encoding="utf-8"
-    )
+    team.alone(lambda: remove_temporaries(folder / "checkpoints"))
+    log = LogFile(folder / "train.log" if team.leads() else os.devnull, encoding="utf-8")
     log.setFormatter(logging.Formatter("%(asctime)s | %(name)s | %(message)s"))
     with (
         Progress(job.title, config.max_updates, done, seconds) as progress,
         _logging_to(log, Watcher(progress)),
-        mended(history),
+        mended(folder, config.patience),
     ):
         try:
             fairseq_train.main(fairseq_config(job, folder, config, seed))

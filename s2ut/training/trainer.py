@@ -20,7 +20,7 @@ from torch.utils import data
 
 from s2ut import team
 from s2ut.formats.files import copy_file, replacing
-from s2ut.training.history import Validation, mark_saved, since_best
+from s2ut.training.history import mark_saved, read_history, stalled
 
 WARNINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
 """Ctrl-C, a polite kill, and what submitit has Slurm send before a job's time is up."""
@@ -52,6 +52,11 @@ class Trainer(trainer.Trainer):
             except RuntimeError as error:  # it hides a full disk behind an error of its own
                 raise error.__context__ or error from None
         return filename
+
+
+def board(folder: Path, name: str) -> Any:
+    """The TensorBoard writer of that name, which is closed with fairseq's own."""
+    return progress_bar.TensorboardProgressBarWrapper(None, folder / "tensorboard")._writer(name)
 
 
 def _copy_checkpoint(source: str, target: str, overwrite: bool) -> bool:
@@ -112,13 +117,16 @@ def _saving_when_warned() -> Iterator[None]:
 
 
 @contextmanager
-def mended(history: list[Validation]) -> Iterator[None]:
+def mended(folder: Path, patience: int) -> Iterator[None]:
     """Within this, `fairseq_cli.train.main` may be called, as often as a run needs."""
+
+    def should_stop(_cfg: Any, validated: float | None) -> bool:
+        return validated is not None and team.alone(lambda: stalled(read_history(folder), patience))
+
     # It expects one training to a process, and keeps some of its state in globals.
-    best, runs = since_best(history)
     vars(checkpoint_utils.save_checkpoint).clear()
-    vars(loop.should_stop_early).update(best=best, num_runs=runs)
     with (
+        patch.object(loop, "should_stop_early", should_stop),
         patch.multiple(FairseqCompositeOptimizer, optimizers={}, lr_schedulers={}),
         patch.object(progress_bar, "_tensorboard_writers", {}),
         patch.object(loop, "Trainer", Trainer),

@@ -1,9 +1,13 @@
 """The translator, or a part of a cascade, as a fairseq task, model and criterion."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+import torch
 from fairseq.criterions import register_criterion
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import BaseFairseqModel, register_model
@@ -11,15 +15,17 @@ from fairseq.tasks import register_task
 from torch import Tensor
 
 from s2ut.formats.files import read_json
-from s2ut.inference.model_folder import ModelFolder
+from s2ut.inference.model_folder import ModelFolder, load_vocoder
+from s2ut.inference.speaker import Speaker
 from s2ut.models.losses import Loss
-from s2ut.models.network import Batch, Trainable
-from s2ut.models.registry import Blueprint, copy_parts, from_fields
+from s2ut.models.network import Batch, Network, Trainable
+from s2ut.models.registry import Blueprint, copy_parts
 from s2ut.models.symbols import Symbols
 from s2ut.pretrained.speech_encoders import load_encoder
 from s2ut.training.augment import perturb, specaugment
-from s2ut.training.base import Criterion, Step, Task, TaskConfig, assign_optimiser
+from s2ut.training.base import SAMPLES, Criterion, Step, Task, TaskConfig, assign_optimiser
 from s2ut.training.config import TrainConfig
+from s2ut.training.dev_score import greedy_units, overlap
 from s2ut.training.examples import BLUEPRINT, TranslatorData
 from s2ut.training.launch import INVERSE_SQRT, Job, launch
 from s2ut.training.translator_data import TranslatorDataset
@@ -31,11 +37,13 @@ NAME = "s2ut_translator"
 class TranslatorTask(Task):
     """Its folder also holds the network's blueprint and the vocabularies."""
 
-    settings: TrainConfig
+    SETTINGS = TrainConfig
 
     def __init__(self, cfg: TaskConfig) -> None:
         super().__init__(cfg)
-        self.settings = from_fields(TrainConfig, cfg.settings)
+        self.said: list[tuple[int, list[int]]] = []
+        """From each dev batch of this validation, one row's language and units."""
+        self.vocoders: list[str] = []
         self.blueprint = Blueprint.from_json(read_json(self.folder / BLUEPRINT))
 
     def load_dataset(self, split: str, **_: Any) -> None:
@@ -45,6 +53,20 @@ class TranslatorTask(Task):
         self.datasets[split] = TranslatorDataset(
             data, symbols, rate, self.settings, train=split == "train"
         )
+        self.vocoders = data.vocoders
+
+    def begin_valid_epoch(self, epoch: int, model: Any) -> None:
+        self.said = []
+
+    @cached_property
+    def _speakers(self) -> list[Speaker]:
+        vocoders = map(load_vocoder, map(Path, self.vocoders), self.blueprint.targets)
+        return [Speaker(vocoder, torch.device("cpu")) for vocoder in vocoders]
+
+    def samples(self, model: Any) -> Iterator[np.ndarray]:
+        """Short, middling and long dev rows, translated and spoken."""
+        for language, units in self.said[:: -(-len(self.said) // SAMPLES) or 1]:
+            yield from self._speakers[language].speak([units])
 
 
 @dataclass
@@ -95,7 +117,14 @@ class TranslatorCriterion(Criterion):
                 speech, frames = perturb(speech, frames, self.task.settings.perturb)
             speech = specaugment(speech, frames, self.task.settings.specaugment)
             batch = {**batch, "speech": speech, "frames": frames}
-        return self.combine(model(batch), len(batch["language"]))
+        losses, network = model(batch), model.network
+        if not self.training and isinstance(network, Network):
+            if not all(loss.total.isfinite() for loss in losses.values()):
+                raise FloatingPointError
+            rows = list(greedy_units(network, batch))
+            losses["score"] = overlap([(said, true) for _, said, true in rows])
+            self.task.said += [(language, said) for language, said, _ in rows[:1]]
+        return self.combine(losses, len(batch["language"]))
 
 
 def train_translator(
@@ -105,6 +134,7 @@ def train_translator(
     title: str,
     pretrained: str | None,
     lr_scale: float,
+    scored: bool,
 ) -> None:
     rates = {"default": config.lr} | ({"pretrained": config.lr * lr_scale} if pretrained else {})
     job = Job(
@@ -115,5 +145,6 @@ def train_translator(
         schedule=INVERSE_SQRT,
         batches={"max_tokens": config.max_tokens, "batch_size": config.batch_size},
         update_freq=config.update_freq,
+        scored=scored,
     )
     launch(job, folder, config, seed)

@@ -12,7 +12,7 @@ from fairseq.data import FairseqDataset
 from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.formats.arrays import ArrayStore
-from s2ut.models.layers import padded, round_up
+from s2ut.kernels import padded, round_up
 from s2ut.models.network import Batch
 from s2ut.models.symbols import Symbols
 from s2ut.text.vocabulary import PAD

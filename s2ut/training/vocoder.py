@@ -1,9 +1,11 @@
 """The vocoder as a fairseq task, model and criterion, with either generator."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from fairseq.criterions import register_criterion
@@ -15,31 +17,28 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 from torch.nn.utils.parametrizations import weight_norm
 
-from s2ut.formats.files import read_json
 from s2ut.models.discriminators import Discriminators, LogMel
 from s2ut.models.losses import Loss
-from s2ut.models.registry import from_fields
 from s2ut.models.vocoder import HiFiGAN, Vocoder
-from s2ut.training.base import Criterion, Step, Task, TaskConfig, assign_optimiser
+from s2ut.training.base import SAMPLES, Criterion, Step, TaskConfig, assign_optimiser
 from s2ut.training.config import VocoderConfig
-from s2ut.training.examples import SpeechData
-from s2ut.training.excerpts import ExcerptDataset, Excerpts
+from s2ut.training.excerpts import Excerpts, ExcerptTask
 from s2ut.training.launch import Job, launch
 
 NAME = "s2ut_vocoder"
+SAMPLE_UNITS = 300
 
 
 @register_task(NAME, dataclass=TaskConfig)
-class VocoderTask(Task):
-    settings: VocoderConfig
+class VocoderTask(ExcerptTask):
+    SETTINGS = VocoderConfig
 
-    def __init__(self, cfg: TaskConfig) -> None:
-        super().__init__(cfg)
-        self.settings = from_fields(VocoderConfig, cfg.settings)
-
-    def load_dataset(self, split: str, **_: Any) -> None:
-        data = SpeechData(**read_json(self.folder / f"{split}.json"))
-        self.datasets[split] = ExcerptDataset(data, self.settings, self.cfg.seed, split == "train")
+    @torch.no_grad()
+    def samples(self, model: Any) -> Iterator[np.ndarray]:
+        dev, device = self.datasets["dev"], next(model.parameters()).device
+        for key in dev.keys[:SAMPLES]:
+            units = torch.tensor(dev.units[key][None, :SAMPLE_UNITS, 0], device=device).long()
+            yield model.vocoder.speak(units, units >= 0, dev.voices.get(key, 0))[0].cpu().numpy()
 
     def backward(self, loss: tuple[Tensor, Tensor], model: Any, scale: float) -> None:
         """The generator's loss and the discriminators'. Each reaches only its own weights.

@@ -22,7 +22,7 @@ POOL, BATCH, PASSES = 16_384, 4096, 5
 @dataclass(frozen=True, eq=False)
 class Codebook:
     centroids: np.ndarray
-    """(clusters, width)"""
+    """(clusters, width). The width is 0 for a vocoder that was imported without its k-means."""
     encoder: str
     """A hub name, or the last part of a folder's path."""
     identity: str
@@ -34,7 +34,7 @@ class Codebook:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self.centroids.tobytes())
+        return digest(self.centroids.tobytes()) if self.centroids.size else self.identity
 
     def origin(self) -> dict[str, str]:
         return {"encoder": self.encoder, "identity": self.identity, "layer": str(self.layer)}

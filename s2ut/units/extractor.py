@@ -9,7 +9,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.audio.files import RATE, Samples
-from s2ut.audio.filterbank import filterbank
+from s2ut.audio.filterbank import log_mel, normalised
 from s2ut.audio.pauses import at_least
 from s2ut.devices import batch_budget, best_device, for_inference, half_on_gpu, in_batches
 from s2ut.errors import UserError
@@ -66,7 +66,8 @@ class Mfcc:
 
         results = []
         for clip in clips:
-            orders = [dct(filterbank(at_least(clip, RATE // 20), "soft"), norm="ortho")[:, :13]]
+            frames = normalised(log_mel(at_least(clip, RATE // 20)), "soft")
+            orders = [dct(frames, norm="ortho")[:, :13]]
             for _ in range(2):
                 orders.append(np.gradient(orders[-1], axis=0))
             results.append(np.concatenate(orders, axis=1)[::2].astype(np.float32))

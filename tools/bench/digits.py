@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from s2ut.audio import files as audio
-from s2ut.audio.filterbank import filterbank
+from s2ut.audio.filterbank import log_mel, normalised
 from s2ut.audio.pauses import at_least
 from s2ut.formats.tables import write_table
 from s2ut.recipe.compose import load_settings
@@ -70,7 +70,7 @@ def _features(path: Path) -> np.ndarray:
     samples = at_least(audio.read(path), audio.RATE // 10)
     # A little noise hides how quiet the pauses are, which says nothing of the word.
     noise = np.random.default_rng(0).standard_normal(len(samples), dtype=np.float32)
-    return filterbank(samples + 0.003 * np.abs(samples).max() * noise)[::2]
+    return normalised(log_mel(samples + 0.003 * np.abs(samples).max() * noise), "cmvn")[::2]
 
 
 def warped_distance(a: np.ndarray, b: np.ndarray) -> float:

@@ -54,6 +54,7 @@ def ours_curve(current: Run, base: Settings, seed: int) -> dict[int, dict[str, A
         train = replace(base.train, max_updates=10**6, max_minutes=seconds / 60)
         _switch(current, replace(base, seed=seed, train=train))
         current.train()
+        current.publish()
         curve[seconds] = evaluate(current, "test")
     return curve
 
@@ -79,7 +80,8 @@ def stock_curve(
         result = folder / f"{folder.name}-{updates}"
         result.mkdir(exist_ok=True)
         save_weights(result / WEIGHTS, weights, [side.target.codebook])
-        current.publish({"direct": result})
+        current.weights = {"direct": result}
+        current.publish()
         curve[seconds] = evaluate(current, split)
     return curve
 

@@ -161,7 +161,7 @@ def our_update(folder: Path, precision: str) -> Worker:
 
     from s2ut.formats.files import read_json, write_json
     from s2ut.inference.direct import speech_batch
-    from s2ut.models.layers import padded
+    from s2ut.kernels import padded
     from s2ut.text.vocabulary import PAD
     from s2ut.training import launch, translator
     from s2ut.training.config import TrainConfig

@@ -15,11 +15,11 @@ import torch
 
 from s2ut.audio import files as audio
 from s2ut.audio.files import RATE, Samples
-from s2ut.audio.filterbank import filterbank
 from s2ut.audio.pauses import trim
 from s2ut.devices import best_device, has_bf16
 from s2ut.errors import UserError
 from s2ut.models.symbols import Symbols
+from s2ut.pretrained.frontend import Frontend
 from s2ut.pretrained.hub import transformers
 from s2ut.progress import say
 from s2ut.training.process import import_fairseq
@@ -84,7 +84,7 @@ class Benchmark:
 
     def decode(self) -> dict[str, Any]:
         both = (partial(side, self.work) for side in (sides.our_decode, sides.stock_decode))
-        figures, results = self._duel(*both, lambda clips: list(map(filterbank, clips)))
+        figures, results = self._duel(*both, lambda clips: list(map(Frontend(None), clips)))
         return figures | {"agrees": all(ours == stock for ours, stock in results[: len(ALONE)])}
 
     def vocoder(self) -> dict[str, Any]:
@@ -115,7 +115,7 @@ class Benchmark:
 
     def train(self, precision: str = "auto") -> dict[str, Any]:
         batches = {
-            f"{n} x {s} s": list(map(filterbank, self.clips(n, s))) for n, s in TRAINING_BATCHES
+            f"{n} x {s} s": list(map(Frontend(None), self.clips(n, s))) for n, s in TRAINING_BATCHES
         }
         ours = partial(sides.each, partial(sides.our_update, self.work, precision))
         stock = partial(sides.each, partial(sides.stock_update, self.work))
@@ -133,7 +133,9 @@ class Benchmark:
         model = self.work / ("pretrained" if pretrained else "two-pass")
         random_models.write_two_pass(model, pretrained)
         both = partial(sides.our_speech, model), partial(sides.stock_speech, self.work)
-        figures, results = self._duel(*both, lambda clips: (clips, list(map(filterbank, clips))))
+        figures, results = self._duel(
+            *both, lambda clips: (clips, list(map(Frontend(None), clips)))
+        )
         spoken = [round(sum(side) / RATE, 1) for side in zip(*results, strict=True)]
         return figures | {"output_seconds": dict(zip(("ours", "stock"), spoken, strict=True))}
 
@@ -144,7 +146,7 @@ class Benchmark:
         """The published models, from a shell. Stock is given its filterbanks."""
         work, data, [clip] = self.work, self.work / "stock", self.clips(1, COLD_SECONDS)
         audio.write(work / "clip.wav", clip)
-        features = filterbank(trim(audio.read(work / "clip.wav")))
+        features = Frontend(None)(trim(audio.read(work / "clip.wav")))
         write_split(
             data, "test", sides.training_rows([features]), Symbols.load([], work / "s2ut").texts
         )

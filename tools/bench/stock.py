@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ from s2ut.models.config import EncoderConfig, S2UTConfig, StackConfig
 from s2ut.models.fairseq_weights import translator_weights
 from s2ut.models.symbols import Symbols
 from s2ut.recipe.run import Run
+from s2ut.stock.exporting import write_manifest
+from s2ut.stock.settings import stack_options, translator_options
 from s2ut.text.vocabulary import SPECIALS, Vocabulary
 
 TASKS = {"source_letter": "source", "target_letter": "target", "decoder_target_ctc": "target"}
@@ -44,23 +47,15 @@ class Candidate:
         )
 
 
-def _stack_options(stack: StackConfig, part: str) -> dict[str, float]:
-    inner = stack.dropout if stack.inner_dropout is None else stack.inner_dropout
-    return {
-        f"{part}_layers": stack.layers,
-        f"{part}_embed_dim": stack.width,
-        f"{part}_ffn_embed_dim": stack.ffn,
-        f"{part}_attention_heads": stack.heads,
-        "dropout": stack.dropout,
-        "attention_dropout": inner,
-        "activation_dropout": inner,
-    }
+def write_config(data: Path, **settings: Any) -> None:
+    fields = {"input_feat_per_channel": 80, "audio_root": str(data), **settings}
+    OmegaConf.save(fields, data / "config.yaml")
 
 
 def write_tasks(data: Path, config: S2UTConfig, texts: dict[str, Vocabulary]) -> None:
     """The three auxiliary tasks, at the depths that our model uses by default."""
     depth = config.encoder.layers
-    decoder = {"decoder_args": _stack_options(config.letter_decoder, "decoder"), "loss_weight": 8.0}
+    decoder = {"decoder_args": stack_options(config.letter_decoder, "decoder"), "loss_weight": 8.0}
     tasks = {
         "source_letter": {"encoder_layer": round(depth / 2), **decoder},
         "target_letter": {"encoder_layer": round(depth * 2 / 3), **decoder},
@@ -85,14 +80,8 @@ def write_split(
     texts: dict[str, Vocabulary],
 ) -> None:
     """`rows`: each one's filterbanks, its units, and its text by side."""
-    manifest = []
-    for index, (features, units, _) in enumerate(rows):
-        path = data / f"{split}-{index}.npy"
-        np.save(path, features.astype(np.float32))
-        cells = index, path, len(features), " ".join(map(str, units)), len(units)
-        manifest.append([str(cell) for cell in cells])
-    columns = ("id", "src_audio", "src_n_frames", "tgt_audio", "tgt_n_frames")
-    write_table(data / f"{split}.tsv", columns, manifest)
+    numbered = ((str(n), frames, units, "", "") for n, (frames, units, _) in enumerate(rows))
+    write_manifest(data / f"{split}.tsv", numbered)
     for name, side in TASKS.items():
         letters = texts[side]
         spelt = (" ".join(letters.symbols[i] for i in letters.encode(t[side])) for *_, t in rows)
@@ -101,15 +90,14 @@ def write_split(
 
 
 def model_arguments(data: Path, config: S2UTConfig, clusters: int) -> list[str]:
-    options = _stack_options(config.encoder, "encoder") | _stack_options(config.decoder, "decoder")
+    options = translator_options(config)
     return [
         str(data),
         *("--config-yaml=config.yaml", "--multitask-config-yaml=multitask.yaml"),
         *("--task=speech_to_speech", "--target-is-code", f"--target-code-size={clusters}"),
         *("--vocoder=code_hifigan", "--criterion=speech_to_unit"),
-        *("--arch=s2ut_transformer_fisher", "--share-decoder-input-output-embed"),
+        "--share-decoder-input-output-embed",
         f"--label-smoothing={config.label_smoothing}",
-        f"--conv-channels={config.subsampler_channels}",
         "--required-batch-size-multiple=1",
         *(f"--{name.replace('_', '-')}={value}" for name, value in options.items()),
     ]
@@ -137,7 +125,7 @@ def export(run: Run, data: Path) -> None:
     }
     # The features are already normalised.
     settings = {"specaugment": specaugment, "transforms": {"_train": ["specaugment"]}}
-    OmegaConf.save({"input_feat_per_channel": 80, **settings}, data / "config.yaml")
+    write_config(data, **settings)
 
 
 def train(run: Run, folder: Path, candidate: Candidate, seed: int, seconds: float) -> None:

@@ -26,7 +26,7 @@ FILLER = re.compile(r"u+[hm]+|er+m+|er|e+h+|a+h+|h+m+|m+h+m+|mmm+|mm-hmm|uh-huh"
 NOISES = r"laugh|applau|clap|music|cough|sigh|cheer|nois|silence|inaudible|breath"
 NOT_WORDS = re.compile(
     rf"\[[^\]]*\]|\((?=[^)]*(?i:{NOISES}))[^)]*\)|(?<=\w)\(\d\)|<[^>]*>|\{{[^}}]*\}}"
-    r"|\*[^*]*\*|\+\+\w+\+\+|%[A-Za-z]+"
+    r"|\*[^*]*\*|\+\+\w+\+\+|%[A-Za-z]+|(?<!\S)(?:!?SIL|@)(?!\S)"
 )
 SCALES = ("thousand", "million", "billion", "trillion")
 

@@ -12,8 +12,9 @@ from s2ut.errors import UserError, refuse
 from s2ut.formats import nist
 from s2ut.formats.files import write_text
 from s2ut.formats.nist import TextSet
-from s2ut.progress import Progress
+from s2ut.progress import Progress, say
 from s2ut.text.languages import NAMES, Pair, base_language, parse_pair
+from s2ut.text.loops import loops
 
 if TYPE_CHECKING:
     from s2ut.pretrained.translators import TextTranslator
@@ -55,19 +56,22 @@ def default_model(pair: Pair) -> str:
 def translate_set(
     source: TextSet, translator: "TextTranslator", pair: Pair, system: str
 ) -> TextSet:
-    texts, done = list(source.texts().values()), dict[str, str]()
+    texts, done = list(source.texts().values()), dict[str, tuple[str, bool]]()
     distinct = sorted(set(texts), key=lambda text: (-len(text), text))
     with Progress("translating", len(distinct)) as progress:
         for batch in chunks(distinct, AT_ONCE):
-            done |= zip(batch, translator.translate(batch), strict=True)
+            done |= zip(batch, translator.marked(batch), strict=True)
             progress.update(len(done))
+    for (talk, id), text in source.texts().items():
+        if done[text][1] or loops(done[text][0].split()):
+            say(f"Segment {id} of talk {talk} repeats itself, or is cut off at the length limit")
     attributes = {
         "setid": source.attributes.get("setid", "ted"),
         "srclang": source.attributes.get("srclang") or NAMES.get(pair.source, pair.source).lower(),
         "trglang": NAMES.get(pair.target, pair.target).lower(),
         "sysid": system,
     }
-    return TextSet(source.with_texts([done[text] for text in texts]).talks, attributes)
+    return TextSet(source.with_texts([done[text][0] for text in texts]).talks, attributes)
 
 
 def _write_csv(path: Path, rows: list[list[str]]) -> None:

@@ -1,0 +1,1 @@
+"""A page on this machine for trying a model by voice."""
