@@ -92,7 +92,7 @@ def write_all(corpus, folder):
         for row in rows:
             frames = log_mel(audio.read(corpus / row["src_audio"]))
             np.save(path := folder / f"{row['id']}.npy", frames)
-            units = kmeans.predict(heard[row["id"]])[:20]
+            units = kmeans.predict(heard[row["id"]])[-40:-10]
             units = units[np.diff(units, prepend=-1) != 0]
             cells = row["id"], path, len(frames), " ".join(map(str, units)), len(units)
             lines.append(list(map(str, cells)))
@@ -112,8 +112,8 @@ def write_all(corpus, folder):
     stock(f"""fairseq-train {folder} {TASK} --multitask-config-yaml multitask.yaml
         --criterion speech_to_unit --arch s2ut_transformer_fisher --conv-channels 32
         --encoder-layers 2 --decoder-layers 1 --encoder-embed-dim 32 --encoder-ffn-embed-dim 48
-        --optimizer adam --lr 1e-2 --dropout 0 --max-update 50 --max-tokens 4000 --num-workers 0
-        --disable-validation --no-epoch-checkpoints --save-interval 50 --save-dir {folder}""")
+        --optimizer adam --lr 3e-3 --dropout 0 --max-update 120 --max-tokens 4000 --num-workers 0
+        --disable-validation --no-epoch-checkpoints --save-interval 120 --save-dir {folder}""")
     generator = CodeGenerator(VOCODER).eval()
     torch.save(
         {"generator": generator.state_dict()},

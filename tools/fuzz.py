@@ -33,6 +33,7 @@ from s2ut.text.languages import Pair
 from s2ut.text.normalise import normalise
 
 HANG_SECONDS = 5
+"""And as much again for each 250 kB."""
 PIECES = [
     *(bytes([byte]) for byte in b"\t\n\r\0 ,;|\"'\\/<>&=*#.-:%$()[]"),
     *(b"\xef\xbb\xbf", b"\xff", b"nan", b"inf", b"1e999", b"-1", b"0", b"9" * 30, b"C:\\", b"~/"),
@@ -54,8 +55,10 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
 def _table(path: Path) -> None:
+    problems: list[str] = []
     for split in ("train", "test"):
-        read_rows(path, split, Layout(), path.parent, [])
+        read_rows(path, split, Layout(), path.parent, problems)
+    refuse(problems, str(path))
 
 
 def _times(path: Path) -> None:
@@ -170,7 +173,7 @@ class Hang(BaseException):
 
 
 def _ring(*_: object) -> None:
-    raise Hang(f"over {HANG_SECONDS} s")
+    raise Hang("it takes too long")
 
 
 def attempts(name: str, folder: Path, seed: int) -> Iterator[str]:
@@ -180,9 +183,10 @@ def attempts(name: str, folder: Path, seed: int) -> Iterator[str]:
     signal.signal(signal.SIGPROF, _ring)
     while True:
         data = damaged(rng.choice(samples), rng)
+        (folder / file_name).unlink(missing_ok=True)  # else ext4 waits for the disk
         (folder / file_name).write_bytes(data)
         try:
-            signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+            signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS * (1 + len(data) / 250_000))
             with warnings.catch_warnings(action="ignore"):
                 read(folder / file_name)
             outcome = "read"
@@ -206,7 +210,7 @@ def fuzz(
     work: Path = Path("exp/fuzz"),
 ) -> None:
     """Fuzz the parsers, and keep a file for each fault."""
-    faults = {}
+    faults: dict[str, str] = {}
     for name in parsers or PARSERS:
         end, counts = time.process_time() + 60 * minutes, {"read": 0, "refused": 0}
         for outcome in takewhile(
@@ -214,8 +218,9 @@ def fuzz(
         ):
             if outcome in counts:
                 counts[outcome] += 1
-            else:
-                faults[outcome.split(": ")[0]] = outcome
+            elif (kept := outcome.split(": ")[0]) not in faults:
+                faults[kept] = outcome
+                print(outcome, flush=True)
         print(f"{name}: {counts['read']} read, {counts['refused']} refused", flush=True)
     refuse(list(faults.values()), "The fuzzing")
 

@@ -35,9 +35,10 @@ def _spellings(name: str, folder: Path) -> Iterator[Path]:
         forms = place, unicodedata.normalize("NFC", place), unicodedata.normalize("NFD", place)
         for form in dict.fromkeys(forms):
             yield (path := Path(form).expanduser() if form.startswith("~/") else folder / form)
-            if path.suffix.lower() in audio.SUFFIXES:
-                yield from map(path.with_suffix, (path.suffix.lower(), path.suffix.upper()))
-            yield from (Path(f"{path}{ending}") for ending in ENDINGS)
+            if (suffix := path.suffix.lower()) in audio.SUFFIXES:
+                yield from (*map(path.with_suffix, (suffix, suffix.upper())), Path(f"{path}.wav"))
+            else:
+                yield from (Path(f"{path}{ending}") for ending in ENDINGS)
 
 
 def locate(name: str, folder: Path) -> Path:
