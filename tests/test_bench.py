@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from helpers import tiny_words
-from tools.bench import quality, speed
+from helpers import rows_of, tiny_words
+from tools import synthesise
+from tools.bench import open_vocabulary, quality, speed
 from tools.bench.digits import warped_distance
 from tools.bench.stock import Candidate
 
@@ -20,6 +21,27 @@ def test_the_quality_benchmark_trains_and_scores_both_sides(corpus, hubert, tmp_
     assert (tmp_path / "quality.png").read_bytes().startswith(b"\x89PNG")
     [log] = tmp_path.glob("stock/*/train.log")
     assert "multitask_target_letter_loss" in log.read_text()
+
+
+def test_the_open_benchmark_synthesises_a_corpus_and_measures_each_stage(hubert, tmp_path):
+    pairs = [f"Number {n}.\tक्रमांक {n}\n" for n in range(9)] + ["number 3!\tतिसरा\n"]
+    (tmp_path / "pairs.tsv").write_text("".join(pairs), "utf-8")
+    synthesise.build(tmp_path / "pairs.tsv", tmp_path / "c", voice="espeak:en", dev=2, test=2)
+    splits = [rows_of(tmp_path / f"c/{split}.tsv") for split in ("train", "dev", "test")]
+    said = [{row["tgt_text"][7] for row in rows} for rows in splits]
+    assert list(map(len, said)) == [5, 2, 2] and len(set().union(*said)) == 9
+    words = tiny_words(
+        tmp_path / "c",
+        hubert,
+        tmp_path,
+        "pair=mr-en",
+        "until=vocoder",
+        "asr.model=facebook/wav2vec2-base-960h",
+    )
+    results = open_vocabulary.measure(tmp_path / "unused", tmp_path, 0.01, "dev", False, words)
+    stages = results["details"]["stages"]
+    assert stages["source_cer"] > 0 and "interval" in stages["true_text_spoken"]
+    assert results["ours"] + sum(stages["bleu_lost"].values()) == pytest.approx(100, abs=0.3)
 
 
 def test_warping_forgives_pace_and_not_order():

@@ -6,8 +6,10 @@ import soundfile
 
 from helpers import command, copy_corpus, rows_of, run_tiny, tiny_words
 from s2ut.corpora import grammar
-from s2ut.corpora.demo import VOICES
+from s2ut.corpora.checks import hold_out
 from s2ut.corpora.readers import read_speech
+from s2ut.corpora.rows import Clip, Utterance
+from s2ut.corpora.synthetic import VOICES
 from s2ut.errors import UserError
 from s2ut.text.languages import Pair
 
@@ -106,6 +108,18 @@ def test_two_bare_folders_have_dev_and_test_held_out(corpus, hubert, tmp_path):
         "dev": 1,
         "test": 1,
     }
+
+
+def test_a_held_out_sentence_leaves_train_with_all_its_readings():
+    rows = [
+        Utterance("", str(n), Clip("", f"s{n}", 1), Clip("", f"t{n}", 1), "", text, "")
+        for n, text in enumerate(
+            f"{word} {n}" for n in range(60) for word in ("Say", "say,", "say")
+        )
+    ]
+    corpus = hold_out({"train": rows}, ["dev", "test"], "en")
+    said = [{u.tgt_text.split()[1] for u in corpus[split]} for split in ("train", "dev", "test")]
+    assert list(map(len, said)) == [54, 3, 3] and len(corpus["test"]) == 9
 
 
 def test_a_changed_recording_is_noticed(corpus, hubert, tmp_path):

@@ -264,6 +264,6 @@ def test_a_model_that_won_t_download_is_one_message(corpus, tmp_path, monkeypatc
 
 
 def test_a_folder_named_model_that_is_the_user_s_own_is_safe(corpus, hubert, tmp_path):
-    (tmp_path / "model").mkdir()
+    (tmp_path / "model/notes").mkdir(parents=True)
     with pytest.raises(UserError, match="which is no model"):
         run_tiny(corpus, hubert, tmp_path)

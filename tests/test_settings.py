@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from s2ut.errors import UserError
@@ -35,7 +37,10 @@ def test_the_command_line_wins_over_the_recipe_and_later_words_over_earlier():
 
 @pytest.mark.parametrize("path", ["my data/हिंदी (new), v=2", "C:\\data\\", "007", "it's", "${x}"])
 def test_paths_are_taken_as_typed(path):
-    assert load_settings(["pair=no-en", f"corpus.root={path}"]).corpus.root == path
+    assert (
+        load_settings(["pair=no-en", f"corpus.root={path}"]).corpus.root
+        == f"{Path(path).absolute()}"
+    )
 
 
 @pytest.mark.parametrize(

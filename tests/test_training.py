@@ -42,7 +42,7 @@ def test_each_optimiser_moves_only_its_own_weights(finished, tmp_path, still, mo
     rates = {still: 0.0, moving: 1e-3}
     job = launch.Job(vocoder.NAME, "", {"clusters": 12}, rates, schedule, {"batch_size": 2})
     cfg = launch.fairseq_config(job, tmp_path, config, seed=1)
-    with mended([]):
+    with mended(tmp_path, 0):
         task = tasks.setup_task(cfg.task)
         task.load_dataset("train")
         model, criterion = task.build_model(cfg.model), task.build_criterion(cfg.criterion)

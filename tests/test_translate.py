@@ -94,7 +94,7 @@ def test_lists_of_names(tmp_path, text):
 
 def test_the_model_folder_has_no_pickle_and_no_absolute_path(model, tmp_path_factory):
     for path in (path for path in model.rglob("*") if path.is_file()):
-        assert path.suffix in (".json", ".safetensors", ".spm") and not path.is_symlink()
+        assert path.suffix in (".json", ".safetensors", ".spm", ".md") and not path.is_symlink()
         assert str(tmp_path_factory.getbasetemp()).encode() not in path.read_bytes()
 
 

@@ -9,7 +9,9 @@ from s2ut.audio import sources
 from s2ut.batching import map_threads
 from s2ut.corpora.rows import Clip, Corpus, Row, Rows, Utterance
 from s2ut.errors import UserError
+from s2ut.formats.files import fingerprint
 from s2ut.progress import track
+from s2ut.text.normalise import normalise
 from s2ut.text.sentences import LONGEST_TEXT
 
 HELD_OUT_SHARE, HELD_OUT_MOST = 0.05, 500
@@ -69,17 +71,26 @@ def check(rows: Rows, problems: list[str]) -> Corpus:
     return corpus
 
 
-def hold_out(corpus: Corpus, splits: list[str]) -> Corpus:
-    """Make `splits` from training rows, chosen by their audio, so their order doesn't matter."""
-    digests = sorted({u.source.digest for u in corpus["train"] if u.source and u.units_key})
-    count = min(max(round(HELD_OUT_SHARE * len(digests)), 1), HELD_OUT_MOST)
-    if len(digests) <= count * len(splits):
+def hold_out(corpus: Corpus, splits: list[str], language: str) -> Corpus:
+    """Make `splits` from training rows, chosen by what they hold, so their order doesn't matter.
+
+    A sentence goes with all its readings. Only a corpus of a few words is split by recording.
+    """
+    sources = {u: u.source.digest for u in corpus["train"] if u.source}
+    keys = {
+        u: fingerprint(normalise(u.tgt_text, language) or u.units_key or sources[u])
+        for u in sources
+    }
+    if len(set(keys.values())) * HELD_OUT_SHARE < 1:
+        keys = sources
+    choices = sorted({key for u, key in keys.items() if u.units_key})
+    count = min(max(round(HELD_OUT_SHARE * len(choices)), 1), HELD_OUT_MOST)
+    if len(choices) <= count * len(splits):
         raise UserError(f"The corpus has no {splits[0]} split, and too few pairs to hold one out")
-    moved = dict(zip(digests, [split for split in splits for _ in range(count)], strict=False))
+    moved = dict(zip(choices, [split for split in splits for _ in range(count)], strict=False))
     result: Corpus = {**corpus, **{split: [] for split in ["train", *splits]}}
     for utterance in corpus["train"]:
-        split = moved.get(utterance.source.digest, "train") if utterance.source else "train"
-        result[split].append(utterance)
+        result[moved.get(keys.get(utterance, ""), "train")].append(utterance)
     return result
 
 

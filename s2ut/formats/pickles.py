@@ -52,6 +52,11 @@ def _array(dtype: Inert, shape: Any, is_fortran: bool, data: BinaryIO) -> np.nda
 
 # The one written in Python: the other reads ahead, and joblib puts arrays between the opcodes.
 class _Unpickler(pickle._Unpickler):
+    # A bytearray is read as bytes. The usual way first fills as much memory as the file says.
+    dispatch: Any = pickle._Unpickler.dispatch | {
+        pickle.BYTEARRAY8[0]: pickle._Unpickler.dispatch[pickle.BINBYTES8[0]]
+    }
+
     def __init__(self, file: BinaryIO, **options: Any) -> None:
         super().__init__(file, **options)
         self.file = file

@@ -40,13 +40,18 @@ class TwoPass(Network):
                 }
             )
 
+    def source_logits(self, states: list[Tensor]) -> Tensor:
+        """CTC's, of the source text, from the encoder's states."""
+        assert self.source is not None
+        return self.source["ctc"](self.source["norm"](states[self.tap]))
+
     def _read(self, batch: Batch) -> tuple[Memory, dict[str, Loss]]:
         """Encode the rows' speech, or else their source text, or else nothing."""
         if batch["speech"] is not None and batch["frames"] is not None:
             memory, states = self.encode(batch["speech"], batch["frames"])
             if self.source is None:
                 return memory, {}
-            logits = self.source["ctc"](self.source["norm"](states[self.tap]))
+            logits = self.source_logits(states)
             frames, weight = memory.real.sum(dim=1), self.config.source_ctc_weight
             return memory, {"source_ctc": ctc(logits, frames, batch["source"], weight)}
         if self.source is not None and lengths_of(batch["source"]).all():

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import shutil
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +26,10 @@ def _member(rank: int, count: int, meeting: str, work: Work, settings: Settings)
     import torch
 
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(count))
+    if (
+        sys.platform == "linux"
+    ):  # they trust each other's messages, so no other machine may send one
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(max(usable_cores() // count, 1))
     team.join(meeting)

@@ -127,7 +127,7 @@ def prepare_corpus(
     if "dev" not in corpus:
         missing = [split for split in SPLITS if split not in corpus]
         say(f"  The corpus has no {' or '.join(missing)} split, so training rows are held out.")
-        corpus = checks.hold_out(corpus, missing)
+        corpus = checks.hold_out(corpus, missing, pair.target)
     corpus = {split: corpus[split] for split in SPLITS if split in corpus}
     lines = checks.describe(corpus)
     for line in lines:

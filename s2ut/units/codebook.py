@@ -1,5 +1,6 @@
 """The k-means centroids that turn an encoder's features into units."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,16 +41,21 @@ class Codebook:
         return {"encoder": self.encoder, "identity": self.identity, "layer": str(self.layer)}
 
     def save(self, path: Path) -> None:
+        # Under one key, since safetensors writes several in a random order.
+        about = {"origin": json.dumps(self.origin())}
         with replacing(path) as temporary:
-            temporary.write_bytes(save({"centroids": self.centroids}, self.origin()))
+            temporary.write_bytes(save({"centroids": self.centroids}, about))
 
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
             with safe_open(path, "np") as file:
-                about, centroids = file.metadata() or {}, file.get_tensor("centroids")
+                about, centroids = (
+                    json.loads(file.metadata()["origin"]),
+                    file.get_tensor("centroids"),
+                )
             return cls(centroids, about["encoder"], about["identity"], int(about["layer"]))
-        except (OSError, SafetensorError, KeyError, ValueError) as error:
+        except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
             raise UserError(f"{path}: not a codebook that can be read ({error})") from error
 
 

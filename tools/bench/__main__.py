@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -73,6 +73,23 @@ def quality(
     from tools.bench.quality import measure
 
     _show(measure(work.absolute(), seeds, long_seeds, search, overrides or []), json_file)
+
+
+@app.command("open")
+def open_vocabulary(
+    data: Annotated[Path, typer.Option(envvar="S2UT_TEST_DATA", help="Holds tatoeba/en-mr.tsv.")],
+    overrides: Overrides = None,
+    minutes: Annotated[float, typer.Option(min=0.01, help="Of training, for each side.")] = 30,
+    split: Annotated[Literal["dev", "test"], typer.Option(help="Choose settings on dev.")] = "test",
+    stock: Annotated[bool, typer.Option(help="Train stock fairseq too.")] = True,
+    work: Work = Path("exp/bench-open"),
+    json_file: Json = None,
+) -> None:
+    """ASR-BLEU on an open vocabulary beside stock fairseq's S2UT, and what each stage loses."""
+    from tools.bench.open_vocabulary import measure
+
+    table = data / "tatoeba/en-mr.tsv"
+    _show(measure(table, work.absolute(), minutes, split, stock, overrides or []), json_file)
 
 
 @app.command()

@@ -34,16 +34,18 @@ CANDIDATES = [
 ]
 
 
-def _switch(current: Run, settings: Settings) -> None:
+def switch(current: Run, settings: Settings) -> None:
     """Change the translator's settings, and keep the run's units and vocoder."""
     current.settings = settings
     current.make_plans()
 
 
-def evaluate(current: Run, split: str) -> dict[str, Any]:
+def evaluate(current: Run, split: str, ceilings: bool = False) -> dict[str, Any]:
     [(pair, corpus)], side = current.corpora.items(), current.sides.get("en")
     evaluation = current.evaluator.translate(pair, split, corpus[split])
-    current.evaluator.score(evaluation, split == "test", side.stores[split] if side else None)
+    current.evaluator.score(
+        evaluation, ceilings or split == "test", side.stores[split] if side else None
+    )
     say(f"  {split} ASR-BLEU: {evaluation.scores['bleu']:.1f}")
     return evaluation.scores
 
@@ -52,7 +54,7 @@ def ours_curve(current: Run, base: Settings, seed: int) -> dict[int, dict[str, A
     curve = {}
     for seconds in SECONDS["ours"]:
         train = replace(base.train, max_updates=10**6, max_minutes=seconds / 60)
-        _switch(current, replace(base, seed=seed, train=train))
+        switch(current, replace(base, seed=seed, train=train))
         current.train()
         current.publish()
         curve[seconds] = evaluate(current, "test")
@@ -68,7 +70,7 @@ def stock_curve(
     split: str,
 ) -> dict[int, dict[str, Any]]:
     search = replace(base.translate, beam=10)
-    _switch(current, replace(base, model=candidate.config(), translate=search))
+    switch(current, replace(base, model=candidate.config(), translate=search))
     [side] = current.sides.values()
     inputs = [candidate, seed, max(times), side.stores["train"].name, base.train.specaugment]
     folder = current.folder / "stock" / fingerprint(inputs)
