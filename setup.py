@@ -34,7 +34,7 @@ setup(
         "pyyaml",
         "regex",
         "rich",
-        "sacrebleu>=2.4",
+        "sacrebleu>=2.4,<3",
         "safetensors",
         "scikit-learn",
         "scipy",

@@ -18,9 +18,9 @@ REFERENCES = [" ".join(random.Random(n).choices("bcdefghijk", k=9)) for n in ran
 
 def saying(run, texts):
     """Make the run's results those of a system that said these, in a random order."""
-    rows = [(str(n), text, REFERENCES[n]) for n, text in enumerate(texts)]
+    rows = [(str(n), text, REFERENCES[n], "") for n, text in enumerate(texts)]
     random.Random(run.name).shuffle(rows) if run.name != "run" else None
-    write_table(run / KEPT / "results.tsv", ("id", "text", "reference"), rows)
+    write_table(run / KEPT / "results.tsv", ("id", "text", "reference", "digest"), rows)
     scores = score(texts, REFERENCES, "en", intervals=True) | {"recogniser": "ears"}
     write_json(run / KEPT / "scores.json", {"test": scores})
 

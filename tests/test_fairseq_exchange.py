@@ -176,7 +176,13 @@ def test_files_that_don_t_belong_together_are_named(theirs, imported, tmp_path):
     np.save(tmp_path / "other.npy", np.ones((5, 32)))
     np.save(tmp_path / "wide.npy", np.ones((12, 768)))
     (tmp_path / "cut.pt").write_bytes(theirs.files.checkpoint.read_bytes()[:9999])
+    torch.save({"generator": {"dict.weight": torch.tensor(torch.nan)}}, tmp_path / "nan.pt")
+    data = bytearray(theirs.files.checkpoint.read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 200] = bytes(range(200))
+    (tmp_path / "rotten.pt").write_bytes(data)
     for changes, message in [
+        ({"vocoder": tmp_path / "nan.pt"}, "NaN"),
+        ({"checkpoint": tmp_path / "rotten.pt"}, "rotten.pt: not a PyTorch checkpoint"),
         ({"kmeans": tmp_path / "other.npy"}, "different codebooks"),
         ({"kmeans": tmp_path / "wide.npy"}, "width 768"),
         ({"layer": None}, "go together"),

@@ -16,12 +16,14 @@ from hypothesis import strategies as st
 import s2ut
 from helpers import command, noise, rows_of
 from s2ut.audio import files as audio
-from s2ut.audio.pauses import is_silent
+from s2ut.audio.pauses import is_silent, trim
 from s2ut.batching import chunks
 from s2ut.corpora.lists import locate
 from s2ut.errors import UserError
 from s2ut.formats import timed
 from s2ut.formats.files import LONGEST_LINE, read_lines
+from s2ut.inference.inputs import gather
+from s2ut.inference.outputs import check_outputs
 from s2ut.inference.translation import LOOP, Translation, join
 from s2ut.text.loops import loops
 from s2ut.text.sentences import split_text
@@ -131,9 +133,36 @@ def test_a_long_recording_is_resampled_in_blocks_to_the_same_samples(tmp_path):
 def test_a_quiet_room_is_silence_and_quiet_speech_is_not(corpus):
     hum = 0.01 * np.sin(np.arange(48000, dtype=np.float32) * 2 * np.pi * 50 / 16000)
     assert is_silent(noise(3) / 100) and is_silent(hum) and is_silent(np.pad(noise(1) / 100, 9000))
+    click, hiss = np.arange(48000) == 40000, noise(3) / 300
+    assert is_silent(hiss + click / 2) and is_silent(click / 100)
+    assert is_silent(hiss * np.linspace(0, 12, 48000).clip(0, 1))
     for path in corpus.glob("*/*.wav"):
         speech = audio.read(path) / 300
         assert not is_silent(speech) and not is_silent(speech + noise(9)[: len(speech)] / 5000)
+
+
+def test_no_real_word_is_taken_for_silence(data):
+    for path in audio.find(data / "fsdd_en")[::7] + audio.find(data / "gcompris_voices")[::7]:
+        speech = audio.read(path)
+        assert not is_silent(speech * (0.002 / np.abs(speech).max())), path
+
+
+def test_a_room_s_noise_is_cut_off_the_edges(corpus):
+    speech = trim(audio.read(corpus / "en/0000.wav"))
+    for room in (noise(2) / 80, np.full(32000, 0.01, np.float32)):
+        assert 0 <= len(speech) - len(trim(np.concatenate([room, speech, room]))) < 1600
+
+
+def test_an_output_replaces_only_an_earlier_translation(tmp_path):
+    audio.write(tmp_path / "a.wav", noise(1))
+    Translation(noise(1), [], "", "").save(tmp_path / "out/a.wav")
+    (tmp_path / "b.m4a").touch()
+    sources = gather([tmp_path], tmp_path / "out")
+    assert [source.id for source in sources] == ["a", "b"]
+    check_outputs(sources, tmp_path / "out")
+    audio.write(tmp_path / "out/a.wav", noise(1))
+    with pytest.raises(UserError, match="is no translation"):
+        check_outputs(sources, tmp_path / "out")
 
 
 def test_every_kind_of_audio_gets_its_row(finished, corpus, tmp_path):
@@ -142,6 +171,7 @@ def test_every_kind_of_audio_gets_its_row(finished, corpus, tmp_path):
     for name, (samples, subtype) in {
         "plain.wav": (speech, "PCM_16"),
         "deep.WAV": (np.stack([speech, speech], axis=1), "PCM_24"),
+        "miswired.wav": (np.stack([speech, -speech], axis=1), "PCM_16"),
         "quiet.wav": (speech / 256, "FLOAT"),
         "padded.flac": (np.pad(speech, 30_000), "PCM_16"),
         "clipped.wav": ((speech * 20).clip(-1, 1), "PCM_16"),
@@ -154,8 +184,10 @@ def test_every_kind_of_audio_gets_its_row(finished, corpus, tmp_path):
     (clips / "cut.wav").write_bytes((clips / "plain.wav").read_bytes()[:20_000])
     done = command("translate", finished.folder, clips, "--out", tmp_path / "out")
     rows = {row["id"]: row for row in rows_of(tmp_path / "out/translations.tsv")}
-    assert done.returncode == 1 and "Traceback" not in done.stderr and len(rows) == 10
-    assert len({rows[name]["units"] for name in ("plain", "deep", "quiet", "padded")}) == 1
+    assert done.returncode == 1 and "Traceback" not in done.stderr and len(rows) == 11
+    assert (
+        len({rows[name]["units"] for name in ("plain", "deep", "miswired", "quiet", "padded")}) == 1
+    )
     assert rows["clipped"]["units"] and rows["tenth"]["units"] and not rows["room"]["units"]
     for name, word in {
         "room": "silent",

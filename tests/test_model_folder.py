@@ -41,6 +41,9 @@ def test_a_stored_model_of_each_format_can_be_trained_on(version, corpus, tmp_pa
     run(load_settings([*words.split(), f"train.init_from={stored}"]))
     codebooks = (ModelFolder.open(folder).codebook("en") for folder in (stored, tmp_path))
     assert len({codebook.fingerprint for codebook in codebooks}) == 1
+    old, new = (ModelFolder.open(folder).manifest for folder in (stored, tmp_path))
+    assert set(old["made_from"]["licences"]) <= set(new["made_from"]["licences"])
+    assert new["longest_seconds"] >= old["longest_seconds"]
 
 
 @pytest.fixture
@@ -92,8 +95,12 @@ def test_code_that_comes_with_a_model_is_not_run(corpus, hubert, tmp_path, monke
 
 
 def test_the_card_has_languages_data_scores_and_licences(run_copy, corpus, hubert):
+    with (run_copy / "model/README.md").open("a") as file:
+        file.write("My own words")
+    (run_copy / "model/LICENSE").write_text("mine")
     run_tiny(corpus, hubert, run_copy, "corpus.licence=CC0 | <b>ours</b>", "until=score")
     card = ModelCard.load(run_copy / "model/README.md")
+    assert card.text.endswith("My own words") and (run_copy / "model/LICENSE").read_text() == "mine"
     assert card.data.language == ["en", "hi"] and card.data.pipeline_tag == "audio-to-audio"
     bleu = read_json(run_copy / "scores.json")["test"]["bleu"]
     for part in (

@@ -87,6 +87,11 @@ def test_the_command_gives_sacrebleu_s_own_scores(tmp_path):
     assert "tok:13a" in command(*words).stdout
 
 
+def test_an_interval_spans_resamples_that_score_nothing():
+    scores = score(["a b c d", ""], ["a b c d", "e f g h"], "en", intervals=True)
+    assert scores["intervals"] == pytest.approx({"bleu": 50, "ter": 50, "chrf": 50})
+
+
 def test_rows_meet_by_id_and_none_is_left_out(tmp_path):
     hyp, ref = tmp_path / "hyp.tsv", tmp_path / "ref.tsv"
     hyp.write_text("id\ttext\nb\ttwo\na\t\n")

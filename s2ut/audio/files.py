@@ -1,6 +1,7 @@
 """Reading and writing recordings. Inside the project, audio is mono float32 at 16 kHz."""
 
 import io
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,13 +18,24 @@ from s2ut.errors import UserError
 from s2ut.formats.files import replacing
 
 RATE = 16_000
-SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph"})
+SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aiff", ".aif"})
+UNREADABLE = frozenset({".m4a", ".aac", ".webm", ".wma", ".mp4", ".amr"})
+"""In a folder, these are found too, so that each is refused by name."""
+MAKER = "s2ut"
 MAX_SECONDS = 4 * 3600
 BLOCK = 1 << 18  # frames
 SLACK_SECONDS = 0.1  # some programs write a header that is a few bytes out
 CUT_OFF = "it is cut off after {:.1f} s, before its end. Copy it again, or save what is left anew"
 
 Samples = NDArray[np.float32]
+
+
+def _mixed(channels: np.ndarray) -> np.ndarray:
+    """The mean of (samples, channels), unless a miswired pair cancels out."""
+    if channels.shape[1] == 1:
+        return channels[:, 0]
+    mean, first = channels.mean(axis=1), channels[:, 0]
+    return first if np.abs(mean).max() < 0.1 * np.abs(first).max() else mean
 
 
 def to_mono(samples: ArrayLike) -> Samples:
@@ -36,7 +48,7 @@ def to_mono(samples: ArrayLike) -> Samples:
     if array.dtype.kind == "i":
         array = array / -float(np.iinfo(array.dtype).min)
     if array.ndim == 2:
-        array = array.mean(axis=int(np.argmin(array.shape)))
+        array = _mixed(array if array.shape[1] < array.shape[0] else array.T)
     if not np.isfinite(array).all():
         raise UserError("it holds samples that are not numbers (NaN or infinity)")
     return np.ascontiguousarray(array, dtype=np.float32)
@@ -95,7 +107,7 @@ def blocks(file: soundfile.SoundFile) -> Iterator[Samples]:
     # libsndfile garbles the start of each further read of an MP3, so that comes in one.
     while len(block := file.read(-1 if file.format == "MP3" else BLOCK, "float32", True)):
         count += len(block)
-        yield to_mono(block.mean(axis=1) if file.channels > 1 else block[:, 0])
+        yield to_mono(_mixed(block))
     if not count:
         raise UserError("it holds no audio")
     if count < file.frames - SLACK_SECONDS * file.samplerate and _states_its_length(file):
@@ -119,7 +131,7 @@ def read_span(file: soundfile.SoundFile, start: float, end: float, channel: int 
     if not len(block):
         return np.zeros(0, np.float32)
     return resample(
-        to_mono(block.mean(axis=1) if channel is None else block[:, channel]), file.samplerate
+        to_mono(_mixed(block) if channel is None else block[:, channel]), file.samplerate
     )
 
 
@@ -132,12 +144,24 @@ def read(path: Path) -> Samples:
         return np.concatenate([*parts, stream.resample_chunk(np.zeros(0, np.float32), last=True)])
 
 
-def write(path: Path, samples: Samples) -> None:
+def write(path: Path, samples: Samples, signed: bool = False) -> None:
+    """`signed` marks it as a translation, which a later one may replace."""
     # Written by Python, so that a full disk or a missing folder is an ordinary OSError.
     sound = io.BytesIO()
-    soundfile.write(sound, np.clip(samples, -1, 1), RATE, subtype="PCM_16", format="WAV")
+    with soundfile.SoundFile(sound, "w", RATE, 1, "PCM_16", format="WAV") as file:
+        if signed:
+            file.software = MAKER
+        file.write(np.clip(samples, -1, 1))
     with replacing(path) as temporary:
         temporary.write_bytes(sound.getbuffer())
+
+
+def is_signed(path: Path) -> bool:
+    try:
+        with opened(path) as file:
+            return file.software.startswith(MAKER)
+    except UserError:
+        return False
 
 
 def name_within(folder: Path, recording: Path) -> str:
@@ -147,8 +171,9 @@ def name_within(folder: Path, recording: Path) -> str:
 
 def find(folder: Path) -> list[Path]:
     """The recordings in a folder and below it, without hidden files such as macOS's `._x.wav`."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
-    )
+    found, seen = [], set()
+    for place, folders, names in os.walk(folder, followlinks=True):
+        seen.add(Path(place).resolve())
+        folders[:] = [name for name in folders if Path(place, name).resolve() not in seen]
+        found += [Path(place, name) for name in names if not name.startswith(".")]
+    return sorted(path for path in found if path.suffix.lower() in SUFFIXES | UNREADABLE)

@@ -5,10 +5,11 @@ import numpy as np
 from s2ut.audio.files import RATE, Samples
 
 SILENT_PEAK = 1e-4  # three steps of 16-bit audio, so dither still counts as silence
-QUIET_PEAK = 0.03  # -30 dB
-STEADY = 4.0  # 6 dB between the loudest tenth of a second and the quietest; speech has over 20
+QUIET = 0.02  # a root mean square of -34 dB
+STEADY = 4.0  # 6 dB
+ROOM_LEVEL, ROOM_EDGE = 0.03, RATE * 2 // 5  # no sound of speech stays at -30 dB for 0.4 s
 EDGE_LEVEL = 0.005  # of the peak: -46 dB
-STEP, TENTH = RATE // 100, RATE // 10
+STEP = RATE // 100
 PAUSE_STEPS = 15
 PAUSE_ENERGY = 0.003  # of the loudest step: -25 dB
 SPLIT_ABOVE = 1.5
@@ -16,22 +17,36 @@ SPLIT_ABOVE = 1.5
 
 
 def is_silent(samples: Samples) -> bool:
-    """Whether it holds nothing, or only a room's quiet and steady hiss or hum."""
-    if not len(samples) or (peak := float(np.ptp(samples)) / 2) < SILENT_PEAK:
+    """Whether it holds nothing but clicks, and a room's quiet and steady hiss or hum."""
+    if not len(samples) or float(np.ptp(samples)) < 2 * SILENT_PEAK:
         return True
-    if peak > QUIET_PEAK or len(samples := trim(samples)) < RATE // 2:
-        return False
-    steps = samples[: len(samples) // TENTH * TENTH].reshape(-1, TENTH)
+    samples = samples[_above(np.abs(samples), EDGE_LEVEL * np.abs(samples).max())]
+    if (count := len(samples) // (5 * STEP)) < 8:
+        return len(samples) < STEP // 2
+    steps = samples[: count * 5 * STEP].reshape(count, -1)
     # Speech shows through hiss in the samples, and through hum in their differences.
-    energies = steps.var(axis=1), np.diff(steps).var(axis=1)
-    return all(energy.max() < STEADY * energy.min() for energy in energies)
+    plain, differences = np.sort([steps.var(axis=1), np.diff(steps).var(axis=1)])
+    # In a second or more, a click and a fade don't count. In less, they could be the word.
+    low, high = (count // 4, -3) if count >= 20 else (0, -1)
+    is_steady = all(energy[high] < STEADY * energy[low] for energy in (plain, differences))
+    return is_steady and bool(plain[high] < QUIET**2)
+
+
+def _above(size: Samples, level: float) -> slice:
+    loud = size >= level
+    return slice(int(loud.argmax()), len(loud) - int(loud[::-1].argmax()))
 
 
 def sounding(samples: Samples) -> slice:
-    """From the first sample to the last that isn't silence."""
+    """From the first sample to the last that is neither silence nor the noise of the room."""
     size = np.abs(samples)
-    loud = size >= EDGE_LEVEL * size.max()
-    return slice(int(loud.argmax()), len(loud) - int(loud[::-1].argmax()))
+    span = _above(size, EDGE_LEVEL * (peak := size.max()))
+    size, first = size[span], span.start
+    before, after = (
+        _above(size, 1.5 * room if (room := edge.max()) < ROOM_LEVEL * peak else 0)
+        for edge in (size[:ROOM_EDGE], size[-ROOM_EDGE:])
+    )
+    return slice(first + before.start, first + after.stop)
 
 
 def trim(samples: Samples) -> Samples:

@@ -75,7 +75,7 @@ def translate(
     from s2ut.inference.inputs import gather
     from s2ut.inference.outputs import TABLE, check_outputs, translate_files
 
-    sources = gather(inputs)
+    sources = gather(inputs, out)
     check_outputs(sources, out, inputs)
     from s2ut.inference.translator import Translator
 

@@ -67,4 +67,6 @@ def export_fairseq(
 
     command = export_model(run, out, settings or [])
     print(f"Wrote {', '.join(sorted(path.name for path in out.iterdir()))} in {out}")
+    if not any(out.glob("*.tsv")):
+        print("It has no manifest, since no corpus.root was given. Put your own test.tsv there.")
     print(f"To decode with stock fairseq:\n{command}")

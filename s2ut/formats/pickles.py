@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 import torch
@@ -53,7 +53,7 @@ def _array(dtype: Inert, shape: Any, is_fortran: bool, data: BinaryIO) -> np.nda
 # The one written in Python: the other reads ahead, and joblib puts arrays between the opcodes.
 class _Unpickler(pickle._Unpickler):
     # A bytearray is read as bytes. The usual way first fills as much memory as the file says.
-    dispatch: Any = pickle._Unpickler.dispatch | {
+    dispatch: ClassVar[Any] = pickle._Unpickler.dispatch | {
         pickle.BYTEARRAY8[0]: pickle._Unpickler.dispatch[pickle.BINBYTES8[0]]
     }
 
@@ -108,9 +108,12 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     with reading(path, "a PyTorch checkpoint"), path.open("rb") as file:
         start = file.read(4)
         if start == b"PK\x03\x04":
-            # `torch.load` would hand TorchScript to its interpreter.
-            if any("constants.pkl" in name.lower() for name in zipfile.ZipFile(file).namelist()):
+            archive = zipfile.ZipFile(file)
+            # `torch.load` would hand TorchScript to its interpreter, and it checks no sum.
+            if any("constants.pkl" in name.lower() for name in archive.namelist()):
                 raise ValueError("it is a TorchScript program")
+            if any(part.CRC for part in archive.infolist()) and (part := archive.testzip()):
+                raise ValueError(f"its part {part} is damaged")
         elif not start.startswith(b"\x80"):
             raise ValueError("it is of another kind")
         file.seek(0)

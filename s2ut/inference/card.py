@@ -1,9 +1,11 @@
 """A model's card: the README.md of its folder, with the header that the hub reads."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
+from s2ut.formats.files import write_text
 from s2ut.formats.markup import markdown_table, markdown_text
 from s2ut.text.languages import NAMES, parse_pair
 
@@ -23,22 +25,13 @@ LICENCES = {
 }
 """By the start of a name."""
 UNKNOWN = "not known to s2ut: ask its makers"
+OWN_WORDS = "<!-- s2ut writes this card anew. What you add below this line is kept. -->\n"
 KINDS = {"direct": "direct speech-to-speech translator", "cascade": "speech-to-speech cascade"}
 
 
-def _licence(name: str) -> str:
-    return next((text for start, text in LICENCES.items() if name.startswith(start)), UNKNOWN)
-
-
-def _sources(made_from: dict[str, Any]) -> Iterator[list[str]]:
-    """What it was made from, with each one's licence."""
-    public = made_from.get("public_corpora", [])
-    yield from ([f"the corpus {name}", _licence(name)] for name in public)
-    for pair in [] if public else made_from.get("corpora", {}):
-        yield [f"the {pair} corpus", made_from.get("licence") or "not stated (corpus.licence)"]
-    for source in made_from.get("outside", []):
-        if not source.startswith("pairs="):
-            yield [source, _licence(source.rpartition("=")[2])]
+def licences(names: Iterable[str]) -> dict[str, str]:
+    known = LICENCES.items()
+    return {n: next((text for start, text in known if n.startswith(start)), UNKNOWN) for n in names}
 
 
 def card(manifest: dict[str, Any], scores: list[list[str]] | None = None, about: str = "") -> str:
@@ -64,5 +57,11 @@ def card(manifest: dict[str, Any], scores: list[list[str]] | None = None, about:
         parts += ["## Training data", markdown_table([["Pair", "Rows", "Hours of source"], *rows])]
     if scores:
         parts += ["## Scores", markdown_table(scores), markdown_text(about)]
-    sources = [["Made from", "Licence"], *_sources(made_from)]
+    sources = [["Made from", "Licence"], *made_from.get("licences", {}).items()]
     return "\n\n".join([*parts, "## Licences", markdown_table(sources)]) + "\n"
+
+
+def write_card(path: Path, text: str) -> None:
+    """Keep what the user added to the card that is there, or all of one that they wrote."""
+    earlier = path.read_text("utf-8", "replace") if path.exists() else ""
+    write_text(path, f"{text}\n{OWN_WORDS}{earlier.rpartition(OWN_WORDS)[2]}")

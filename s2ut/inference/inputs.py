@@ -18,11 +18,18 @@ def _listed(path: Path) -> list[Source]:
     return [Source(row.id, row.src_audio) for row in rows if row.src_audio]
 
 
-def gather(inputs: Sequence[Path]) -> list[Source]:
-    sources = []
+def gather(inputs: Sequence[Path], out: Path | None = None) -> list[Source]:
+    """The translations that `out` holds are left out of a folder that lies above it."""
+    sources, earlier = [], out and out.resolve()
     for path in inputs:
         if path.is_dir():
-            found = [Source(audio.name_within(path, file), file) for file in audio.find(path)]
+            found = [
+                Source(audio.name_within(path, file), file)
+                for file in audio.find(path)
+                if not (
+                    path.resolve() != file.parent.resolve() == earlier and audio.is_signed(file)
+                )
+            ]
         elif path.suffix.lower() in LIST_SUFFIXES:
             found = _listed(path)
         else:

@@ -15,13 +15,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from s2ut import __version__
 from s2ut.errors import UserError
-from s2ut.formats.files import file_digest, fingerprint, read_json, write_json, write_text
-from s2ut.inference.card import card
+from s2ut.formats.files import file_digest, fingerprint, read_json, write_json
+from s2ut.inference.card import card, write_card
 from s2ut.inference.config import SearchConfig
 from s2ut.models.symbols import Target
 from s2ut.pretrained.hub import download, is_hub_name
@@ -98,6 +99,8 @@ class ModelFolder:
                 )
             if missing := FIELDS - set(manifest):
                 raise KeyError(min(missing))
+            if not (manifest["pairs"] and manifest["longest_seconds"] >= 0):
+                raise ValueError("its pairs or longest_seconds make no sense")
             if fingerprint(manifest.get("network")) != manifest["digests"]["network"]:
                 raise ValueError(f"the network's settings in {MANIFEST} have changed")
         return cls(folder, manifest)
@@ -134,7 +137,13 @@ class ModelFolder:
 
     def search(self) -> SearchConfig:
         with _reading(self.path):
-            return SearchConfig(**self.manifest["search"])
+            search = SearchConfig(**self.manifest["search"])
+            if (
+                search.beam < 1
+                or min(search.max_len_a, search.max_len_b, search.length_penalty) < 0
+            ):
+                raise ValueError("a setting of its search is too small")
+            return search
 
     def _holder(self, kind: str) -> "ModelFolder | None":
         if self.kind == kind:
@@ -244,6 +253,18 @@ def is_published(path: Path, files: Files) -> bool:
     return model.manifest == files[MANIFEST]
 
 
+def _keep_additions(old: Path, new: Path) -> None:
+    """Copy what the user has put in a model's folder, such as a licence or a repository."""
+    try:
+        ours = {name.split("/")[0] for name in read_json(old / MANIFEST)["digests"]}
+    except (UserError, LookupError, TypeError):
+        ours = set()
+    for path in old.iterdir() if old.exists() else []:
+        if path.name not in ours and not (new / path.name).exists():
+            copy = partial(shutil.copytree, symlinks=True) if path.is_dir() else shutil.copy2
+            copy(path, new / path.name)
+
+
 def publish(path: Path, files: Files) -> None:
     """Make `path` the model of these files.
 
@@ -253,6 +274,8 @@ def publish(path: Path, files: Files) -> None:
     if is_published(path, files):
         return
     new, old = (path.with_name(f".{path.name}.{age}") for age in ("new", "old"))
+    if old.exists() and not path.exists():  # killed between the two renamings
+        old.rename(path)
     for leftover in (new, old):
         shutil.rmtree(leftover, ignore_errors=True)
     for name, source in files.items():
@@ -261,7 +284,8 @@ def publish(path: Path, files: Files) -> None:
             shutil.copyfile(source, new / name)
         else:
             write_json(new / name, source)
-    write_text(new / CARD, card(read_json(new / MANIFEST)))
+    _keep_additions(path, new)
+    write_card(new / CARD, card(read_json(new / MANIFEST)))
     if path.exists():
         path.rename(old)
     new.rename(path)

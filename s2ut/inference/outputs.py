@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from s2ut import team
+from s2ut.audio.files import is_signed
 from s2ut.audio.sources import Speech, read
 from s2ut.batching import map_threads
 from s2ut.errors import UserError
@@ -32,13 +33,15 @@ def file_names(ids: Iterable[str]) -> list[str]:
 
 
 def check_outputs(sources: Sequence[Source], folder: Path, lists: Sequence[Path] = ()) -> None:
-    """Refuse a folder in which an output would replace one of the inputs."""
+    """Refuse a folder in which an output would replace an input, or any other recording."""
     inputs = {path.resolve() for path in [*(source.path for source in sources), *lists]}
     for name in [*file_names(source.id for source in sources), TABLE]:
         if (folder / name).resolve() in inputs:
             raise UserError(
                 f"The output {folder / name} would replace an input. Use another --out."
             )
+        if name != TABLE and (folder / name).exists() and not is_signed(folder / name):
+            raise UserError(f"{folder / name} exists, and is no translation. Use another --out.")
 
 
 def translate_files(

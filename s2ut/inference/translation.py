@@ -34,7 +34,7 @@ class Translation:
     def save(self, path: str | os.PathLike[str]) -> None:
         """As a 16-bit WAV file."""
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        audio_files.write(Path(path), self.audio)
+        audio_files.write(Path(path), self.audio, signed=True)
 
 
 class System(Protocol):

@@ -24,6 +24,7 @@ from s2ut.formats.fields import flattened
 from s2ut.formats.files import safe_names
 from s2ut.inference.model_folder import ModelFolder
 from s2ut.models.config import TRANSLATORS
+from s2ut.pretrained.hub import identity
 from s2ut.recipe.config import Settings
 from s2ut.recipe.validate import validate
 from s2ut.text.languages import CODE
@@ -117,6 +118,20 @@ def _if_constrained(then: Any, otherwise: Any, *, _root_: Any) -> Any:
     return then if _root_.condition == "constrained" else otherwise
 
 
+def _asks_other_units(given: dict[str, str], donor: ModelFolder) -> bool:
+    codebook = donor.codebook(donor.languages[0])
+    own = {
+        "encoder": codebook.identity,
+        "layer": str(codebook.layer),
+        "clusters": str(len(codebook)),
+    }
+    return "vocoder.model" in given or any(
+        identity(_text(value)) != own.get(name.removeprefix("units."))
+        for name, value in given.items()
+        if name.split(".")[0] == "units"
+    )
+
+
 def _inherited(words: Sequence[str]) -> list[str]:
     """What a whole `train.init_from` implies: its network's shape, its units and its vocoder."""
     given = {name.lstrip("+"): value for name, _, value in (w.partition("=") for w in words)}
@@ -126,18 +141,15 @@ def _inherited(words: Sequence[str]) -> list[str]:
     donor = ModelFolder.open(Path(_text(start)), "train.init_from")
     if donor.kind != "direct":
         return []
-    groups, implied = {name.split(".")[0] for name in given}, []
-    if "model" not in given:
-        fields = flattened(donor.manifest["network"]["config"], "model.")
-        implied.append(f"model={fields.pop('model.kind')}")
-        implied += [f"{name}={json.dumps(value)}" for name, value in fields.items()]
+    fields = flattened(donor.manifest["network"]["config"], "model.")
+    implied = [f"model={fields.pop('model.kind')}"]
+    if "model" in given:  # whatever the sizes, its weights expect the features that it heard
+        fields = {name: fields[name] for name in ("model.normalisation", "model.statistics")}
+    implied += [f"{name}={json.dumps(value)}" for name, value in fields.items()]
     wanted = re.findall(rf"{CODE}-({CODE})", given.get("pairs") or given.get("pair", ""))
-    if (
-        set(wanted) <= set(donor.languages)
-        and "units" not in groups
-        and "vocoder.model" not in given
-    ):
-        implied.append(f"{'units.codebook' if 'vocoder' in groups else 'vocoder.model'}={start}")
+    if set(wanted) <= set(donor.languages) and not _asks_other_units(given, donor):
+        trains_one = any(name.startswith("vocoder") for name in given)
+        implied.append(f"{'units.codebook' if trains_one else 'vocoder.model'}={start}")
     return implied
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from s2ut.corpora.rows import Corpus
 from s2ut.errors import refuse
 from s2ut.formats.files import fingerprint
+from s2ut.inference.card import licences
 from s2ut.inference.model_folder import ModelFolder
-from s2ut.pretrained.hub import public_name
+from s2ut.pretrained.hub import is_hub_name, public_name
 from s2ut.recipe.config import OWN, Settings
 
 
@@ -42,6 +44,27 @@ def _named(settings: Settings) -> Iterator[tuple[str, str | None]]:
             yield from (("units.encoder", settings.unit_encoder(c)) for c in settings.languages())
 
 
+def _donor_s_origins(setting: str, name: str) -> dict[str, Any] | None:
+    """What it was made from, if the setting names a model of ours."""
+    on_hub = setting in ("train.init_from", "vocoder.model") and is_hub_name(Path(name))
+    if on_hub or (setting != "vocoder.corpus" and ModelFolder.lies_at(Path(name))):
+        return ModelFolder.open(Path(name), setting).manifest["made_from"]
+    return None
+
+
+def source_licences(
+    settings: Settings, corpora: dict[str, str], public: list[str]
+) -> dict[str, str]:
+    """Of its corpora, and of every outside part, through any models that it was made from."""
+    stated = settings.corpus.licence or "not stated (corpus.licence)"
+    found = licences(public) or {f"the {p} corpus {id[:8]}": stated for p, id in corpora.items()}
+    for setting, name in _named(settings):
+        if name and name != OWN:
+            donor = _donor_s_origins(setting, name)
+            found = (donor.get("licences", {}) if donor else licences([public_name(name)])) | found
+    return found
+
+
 def outside_sources(settings: Settings, corpora: dict[str, str] | None = None) -> list[str]:
     """What makes the system unconstrained. `corpora`: each pair's identity, once it is known."""
     found = []
@@ -53,10 +76,9 @@ def outside_sources(settings: Settings, corpora: dict[str, str] | None = None) -
         if not name or name == OWN:
             continue
         shown = f"{setting}={public_name(name)}"
-        if setting == "vocoder.corpus" or not ModelFolder.lies_at(Path(name)):
+        if not (made_from := _donor_s_origins(setting, name)):
             found.append(shown)
             continue
-        made_from = ModelFolder.open(Path(name), setting).manifest["made_from"]
         found += [f"{shown}, made with {source}" for source in made_from["outside"]]
         if corpora is not None and made_from["corpora"] != corpora:
             found.append(f"{shown}, trained on another corpus")

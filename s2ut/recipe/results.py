@@ -11,9 +11,9 @@ from typing import Any
 from s2ut.audio import files as audio
 from s2ut.corpora.rows import Layout
 from s2ut.formats.arrays import ArrayStore
-from s2ut.formats.files import write_json, write_text
+from s2ut.formats.files import write_json
 from s2ut.formats.tables import write_table
-from s2ut.inference.card import card
+from s2ut.inference.card import card, write_card
 from s2ut.inference.model_folder import CARD, ModelFolder
 from s2ut.recipe.evaluate import Evaluation
 from s2ut.recipe.workspace import Workspace
@@ -86,7 +86,7 @@ def put_on_card(model: ModelFolder, evaluations: list[Evaluation]) -> None:
         rows = [[name, *(figure(own, m) for m in HEADINGS)] for name, own in scored.items()]
         about = " ".join(f"{name}: {provenance(own)[0]}." for name, own in scored.items())
         about = f"Of transcripts of its speech, with 95% intervals. {about}"
-        write_text(
+        write_card(
             model.path / CARD, card(model.manifest, [["", *HEADINGS.values()], *rows], about)
         )
 

@@ -14,7 +14,7 @@ from s2ut.inference.model_folder import Files, ModelFolder, check_replaceable, i
 from s2ut.inference.steps import load_recogniser
 from s2ut.pretrained.hub import identity, public_name
 from s2ut.recipe import cascade, results
-from s2ut.recipe.condition import check_condition, corpus_identity, outside_sources
+from s2ut.recipe.condition import check_condition, corpus_identity, outside_sources, source_licences
 from s2ut.recipe.config import OWN, STAGES, Settings
 from s2ut.recipe.evaluate import Evaluation, Evaluator, own_recogniser
 from s2ut.recipe.hubert import pretrain
@@ -51,11 +51,12 @@ class Run:
         }
         identities = {str(pair): corpus_identity(corpus) for pair, corpus in self.corpora.items()}
         check_condition(settings, identities)
+        public = sorted({public_corpus(root, pair) or "" for pair, root in roots.items()} - {""})
         self.made_from: dict[str, Any] = {
             "corpora": identities,
-            "public_corpora": sorted({public_corpus(r, p) or "" for p, r in roots.items()} - {""}),
+            "public_corpora": public,
             "synthesiser": settings.corpus.synthesise and public_name(settings.corpus.synthesise),
-            "licence": settings.corpus.licence,
+            "licences": source_licences(settings, identities, public),
             "synthetic": self.synthetic,
             "outside": outside_sources(settings, identities),
         }

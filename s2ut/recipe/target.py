@@ -1,6 +1,7 @@
 """The work on one target language, across the stages."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from s2ut.corpora.rows import SPLITS, Corpus
@@ -16,7 +17,6 @@ from s2ut.recipe.vocoder import Speech, separate_corpus, vocoder_stage
 from s2ut.recipe.workspace import WEIGHTS, Workspace
 from s2ut.text.languages import Pair
 from s2ut.units.codebook import FILE, Codebook
-from s2ut.units.extractor import UnitExtractor
 
 
 class TargetSide:
@@ -32,9 +32,9 @@ class TargetSide:
         self.vocoder_rows = separate_corpus(workspace, settings, language)
         self.source = unit_source(settings, language)
         self.encoder = self.source.encoder
-        self._check_given_units()
+        self._check_units()
 
-    def _check_given_units(self) -> None:
+    def _check_units(self) -> None:
         given = {split for split, rows in self.rows.items() if any(u.units for u in rows)}
         if mixed := sorted(split for split in given if self.clips[split]):
             raise UserError(f"Of the {mixed[0]} rows, some have units and some target recordings")
@@ -44,19 +44,20 @@ class TargetSide:
                 "These are fairseq's manifests, with units in place of target speech. Import the "
                 "vocoder for those units with s2ut import-fairseq, and name it in vocoder.model."
             )
-
-    def _extractor(self) -> UnitExtractor:
-        if not self.source.can_hear:
+        if not self.source.can_hear and (self.vocoder_rows or any(self.clips.values())):
             raise UserError(
                 "The given vocoder was imported without --hubert and --kmeans, so it can't turn "
                 "recordings into its units. Import it again with them."
             )
-        return load_extractor(self.encoder, identity(self.encoder), self.source.layer)
 
     def extract_units(self, pretrain: Callable[[], str]) -> None:
         config, language, layer = self.settings.units, self.language, self.source.layer
         name = self.encoder = pretrain() if self.encoder == OWN else self.encoder
-        units = Clustering(self.workspace, [identity(name), layer], self._extractor)
+        units = Clustering(
+            self.workspace,
+            [identity(name), layer],
+            partial(load_extractor, name, identity(name), layer),
+        )
         codebook = self.codebook = self.source.codebook or Codebook(
             units.learn(f"the {language} speech", self.clips["train"], config.clusters, config),
             public_name(name),

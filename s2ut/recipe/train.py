@@ -135,7 +135,9 @@ class Plan:
         }
 
     def longest_seconds(self) -> float:
-        return max((clip.seconds for clip in self.clips["train"].values()), default=0.0)
+        whole = self.donor if not self.training.init_parts else None
+        earlier = whole.manifest["longest_seconds"] if whole else 0.0
+        return max([earlier, *(clip.seconds for clip in self.clips["train"].values())])
 
     def origins(self) -> dict[str, Any]:
         """The data and weights that the network is made from."""
@@ -166,6 +168,9 @@ class Plan:
             s: [sides[code].stores[s] for code in self.languages if self.speaks] for s in SPLITS
         }
         title, is_direct = f"the {self.name}", self.kind == "direct"
+        known = self.donor.blueprint().codebooks() if self.donor else []
+        if known and not self.training.init_parts and set(blueprint.codebooks()) - set(known):
+            say("  train.init_from has another codebook, so the layers for units start afresh")
         vocoders = [str(sides[code].vocoder / WEIGHTS) for code in self.languages if is_direct]
         scored = is_direct and any(e.speech and e.units for e in self.examples["dev"])
 

@@ -56,6 +56,7 @@ def unit_source(settings: Settings, language: str) -> UnitSource:
         else:
             model = ModelFolder.open(Path(name), setting)
             given.append(model.codebook(language))
+            (model.speaking() or model).verify(f"{HUBERT}/*")
             nearby.append(str(model.voice(language).parent / HUBERT))
     if not given:
         return UnitSource(encoder, layer, None)

@@ -15,7 +15,7 @@ from s2ut.formats.files import read_json, read_yaml
 from s2ut.formats.markup import STYLES
 from s2ut.formats.tables import read_table
 from s2ut.scoring import kept
-from s2ut.scoring.metrics import resamples, sacrebleu_metrics
+from s2ut.scoring.metrics import RESAMPLES, sacrebleu_metrics
 from s2ut.scoring.report import HEADINGS, figure
 from s2ut.text.languages import parse_pair
 from s2ut.text.normalise import normalise
@@ -31,6 +31,11 @@ class Result:
     scores: dict[str, Any]
     heard: dict[str, str]
     references: dict[str, str]
+    sources: dict[str, str]
+    """The recordings' digests."""
+
+    def conditions(self) -> tuple[Any, ...]:
+        return self.sources, self.references, self.scores["recogniser"]
 
 
 def _result(run: Path, folder: Path, language: str) -> Result:
@@ -44,19 +49,22 @@ def _result(run: Path, folder: Path, language: str) -> Result:
         {r.cells["id"]: normalise(r.cells[column], language) for r in table.records}
         for column in ("text", "reference")
     )
-    return Result(scores["test"], heard, references)
+    sources = {record.cells["id"]: record.cells["digest"] for record in table.records}
+    return Result(scores["test"], heard, references, sources)
 
 
 def _p_values(results: Sequence[Result], language: str) -> list[dict[str, float]]:
     """Against the first, by sacreBLEU's paired bootstrap. Empty where the test sets differ."""
     first, ids = results[0], list(results[0].references)
-    alike = [n for n, result in enumerate(results) if result.references == first.references]
+    alike = [n for n, result in enumerate(results) if result.conditions() == first.conditions()]
     values: list[dict[str, float]] = [{} for _ in results]
     if len(alike) > 1:
         logging.getLogger("sacrebleu").setLevel(logging.ERROR)
         metrics = sacrebleu_metrics(language, references=[list(first.references.values())])
         systems: Any = [(str(n), [results[n].heard[id] for id in ids]) for n in alike]
-        found: Any = PairedTest(systems, metrics, None, "bs", resamples(len(ids)))()[1]
+        # It holds every resample at once, so a very large set gets fewer.
+        count = min(max(5_000_000 // len(ids), 100), RESAMPLES)
+        found: Any = PairedTest(systems, metrics, None, "bs", count)()[1]
         for metric, column in zip(metrics, list(found.values())[1:], strict=True):
             for number, outcome in zip(alike[1:], column[1:], strict=True):
                 # With no gap at all, sacreBLEU's count of larger ones is 0, which reads as certain.
@@ -82,7 +90,7 @@ def _score_table(
         f"BLEU {scores['signatures']['bleu']}."
     )
     if others := [name for name, own in zip(names[1:], values[1:], strict=True) if not own]:
-        about += f" Not tested, since the rows or references differ: {', '.join(others)}."
+        about += f" Not tested, since the rows or the recogniser differ: {', '.join(others)}."
     return rows, about
 
 
@@ -116,6 +124,7 @@ def compare(runs: Sequence[Path], test: str, style: str) -> str:
         if not own:
             known = ", ".join(sorted({p.name for p in run.glob(f"{kept.FOLDER}/*/*")}))
             hint = f"It has {known}: name one with --test" if known else "Is it a finished run?"
+            hint = hint if run.is_dir() else "There is no such folder."
             raise UserError(f"{run} has no scored set named {test}. {hint}")
     if not (pairs := sorted(set(sets[0]).intersection(*sets))):
         raise UserError("These runs have no direction in common")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jiwer
+import numpy as np
 from sacrebleu.metrics import BLEU, CHRF, TER
 
 from s2ut.errors import UserError
@@ -13,7 +14,7 @@ from s2ut.text.normalise import VERSION, normalise
 METRICS = ("bleu", "ter", "chrf", "wer")
 
 
-RESAMPLES = 1000
+RESAMPLES, SEED = 1000, 12345
 
 
 def sacrebleu_metrics(language: str, cased_ter: bool = False, **options: Any) -> dict[str, Any]:
@@ -25,9 +26,12 @@ def sacrebleu_metrics(language: str, cased_ter: bool = False, **options: Any) ->
     }
 
 
-def resamples(rows: int) -> int:
-    """sacreBLEU holds every resample at once, so a very large set gets fewer."""
-    return min(max(5_000_000 // rows, 100), RESAMPLES)
+def _interval(metric: Any, statistics: list[list[float]]) -> float:
+    """As sacreBLEU's, whose own holds every resample at once, and fails if only some score 0."""
+    rows, rng = np.array(statistics), np.random.default_rng(SEED)
+    sums = (rows[rng.choice(len(rows), len(rows))].sum(axis=0) for _ in range(RESAMPLES))
+    scores = sorted(metric._compute_score_from_stats(own.tolist()).score for own in sums)
+    return (scores[-1 - RESAMPLES // 40] - scores[RESAMPLES // 40]) / 2
 
 
 def score(
@@ -47,15 +51,12 @@ def score(
         references = [normalise(text, language) for text in references]
     if not any(text.strip() for text in references):
         raise UserError("The references hold no words, so there is nothing to score against")
-    metrics, count = sacrebleu_metrics(language, cased_ter), resamples(len(references))
-    results = {
-        name: metric.corpus_score(hypotheses, [references], count if intervals else 1)
-        for name, metric in metrics.items()
-    }
-    scores: dict[str, Any] = {name: result.score for name, result in results.items()}
+    metrics = sacrebleu_metrics(language, cased_ter)
+    rows = {n: m._extract_corpus_statistics(hypotheses, [references]) for n, m in metrics.items()}
+    scores = {name: m._aggregate_and_compute(rows[name]).score for name, m in metrics.items()}
     scores["wer"] = 100 * jiwer.wer(list(references), list(hypotheses))
     if intervals:
-        scores["intervals"] = {name: float(result._ci) for name, result in results.items()}
+        scores["intervals"] = {name: _interval(m, rows[name]) for name, m in metrics.items()}
     return {
         **scores,
         "rows": len(references),

@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
@@ -85,7 +85,11 @@ def make_app(translator: Translator, title: str) -> Starlette:
         Route("/translate", translate, methods=["POST"]),
     ]
     only_here = Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1"])
-    return Starlette(routes=routes, middleware=[only_here])
+    return Starlette(
+        routes=routes,
+        middleware=[only_here],
+        exception_handlers={ClientDisconnect: lambda *_: Response(status_code=400)},
+    )
 
 
 def serve(translator: Translator, title: str, listener: socket.socket) -> None:

@@ -34,9 +34,9 @@ class DataConfig:
 
     def _transforms(self) -> list[str]:
         """Those for a test set."""
-        names = []
+        names: list[str] = []
         for group in (self.fields.get(key) or {} for key in ("transforms", "feature_transforms")):
-            names += next((group[s] for s in ("test", "_eval", "*") if s in group), None) or []
+            names += next((group[s] for s in ("test", "_eval", "*") if s in group), []) or []
         return names
 
     def normalisation(self) -> dict[str, Any]:

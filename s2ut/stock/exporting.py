@@ -15,7 +15,7 @@ import yaml
 from safetensors.torch import load_file
 
 from s2ut.audio import sources
-from s2ut.audio.filterbank import log_mel, normalised
+from s2ut.audio.filterbank import log_mel
 from s2ut.audio.pauses import at_least, trim
 from s2ut.batching import map_threads
 from s2ut.corpora import manifests
@@ -69,6 +69,7 @@ def _exportable(model: ModelFolder) -> S2UTConfig:
         "a pretrained encoder": blueprint.pretrained,
         "several directions": len(model.pairs) > 1,
         "model.subsampler=planar": config.subsampler != "gated",
+        "model.normalisation=soft": config.normalisation == "soft",
         "model.encoder.conv_kernel": config.encoder.conv_kernel,
     }
     if found := [name for name, has in unlike.items() if has]:
@@ -129,7 +130,7 @@ def _corpus_settings(model: ModelFolder, words: Sequence[str], spare: Path) -> S
     return replace(settings, corpus=corpus, units=units, work=saved["work"] or str(run))
 
 
-def _write_corpus(settings: Settings, config: S2UTConfig, folder: Path) -> list[str]:
+def _write_corpus(settings: Settings, folder: Path) -> list[str]:
     """Returns its splits."""
     workspace = Workspace(settings.folder(), Path(settings.work or settings.folder()).absolute())
     [pair] = settings.directions()
@@ -141,8 +142,7 @@ def _write_corpus(settings: Settings, config: S2UTConfig, folder: Path) -> list[
     def frames(row: Utterance) -> np.ndarray:
         assert row.source
         speech = sources.read(Path(row.source.path))
-        raw = log_mel(at_least(trim(speech), SHORTEST)) if speech.ndim == 1 else speech
-        return normalised(raw, "soft") if config.normalisation == "soft" else raw
+        return log_mel(at_least(trim(speech), SHORTEST)) if speech.ndim == 1 else speech
 
     for split, rows in corpus.items():
         store = ArrayStore(side.stores[split])
@@ -158,7 +158,7 @@ def _write_corpus(settings: Settings, config: S2UTConfig, folder: Path) -> list[
 
 
 def _write_data_config(config: S2UTConfig, folder: Path, out: Path, has_vocoder: bool) -> None:
-    names = {"cmvn": ["utterance_cmvn"], "global": ["global_cmvn"]}.get(config.normalisation, [])
+    names = ["utterance_cmvn" if config.normalisation == "cmvn" else "global_cmvn"]
     fields: dict[str, Any] = {"audio_root": str(out), "input_feat_per_channel": sources.BINS}
     fields["feature_transforms"] = {"*": names}
     if config.normalisation == "global":
@@ -185,7 +185,7 @@ def export_model(run: Path, out: Path, words: Sequence[str] = ()) -> str:
     with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as temporary:
         (folder := Path(temporary, "export")).mkdir()
         settings = _corpus_settings(model, words, Path(temporary, "work"))
-        splits = _write_corpus(settings, config, folder) if settings else ["test"]
+        splits = _write_corpus(settings, folder) if settings else ["test"]
         _write_checkpoint(model, config, task | options, folder / CHECKPOINT)
         _write_data_config(config, folder, out, _write_vocoder(model, clusters, folder))
         folder.replace(out)

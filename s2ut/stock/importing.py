@@ -1,19 +1,22 @@
 """Making a model folder from stock fairseq's checkpoints."""
 
+import shutil
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from s2ut.errors import UserError
 from s2ut.formats.arrays import read_matrix
 from s2ut.formats.files import file_digest, read_json, write_json
 from s2ut.formats.pickles import read_checkpoint, read_kmeans, reading
 from s2ut.inference import model_folder as folders
+from s2ut.inference.card import licences
 from s2ut.inference.config import SearchConfig
-from s2ut.models.fairseq_weights import translator_weights, vocoder_weights
+from s2ut.models.fairseq_weights import Weights, translator_weights, vocoder_weights
 from s2ut.models.registry import Blueprint
 from s2ut.models.symbols import Target
 from s2ut.models.vocoder import Vocoder
@@ -55,9 +58,13 @@ def _codebook(files: StockFiles, clusters: int, folder: Path) -> Codebook:
             "units. They are from different codebooks."
         )
     encoder = files.hubert
-    if Path(encoder).is_file() or encoder.endswith(".pt"):
+    if Path(encoder).is_file() or Path(encoder).suffix.startswith(".pt"):
         convert_hubert(Path(encoder), files.layer, folder / folders.HUBERT)
         encoder = str(folder / folders.HUBERT)
+    elif Path(encoder).is_dir():
+        others = shutil.ignore_patterns(".*", "*.py", "*.pt", "*.h5", "*.msgpack")
+        describe_encoder(encoder, files.layer, "--hubert")
+        encoder = str(shutil.copytree(encoder, folder / folders.HUBERT, ignore=others))
     width = describe_encoder(encoder, files.layer, "--hubert").config["hidden_size"]
     if centroids.shape[1] != width:
         raise UserError(
@@ -65,6 +72,12 @@ def _codebook(files: StockFiles, clusters: int, folder: Path) -> Codebook:
             f"{files.hubert} have {width}"
         )
     return Codebook(centroids, public_name(encoder), identity(encoder), files.layer)
+
+
+def _load(network: nn.Module, weights: Weights) -> None:
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise ValueError("some of its weights are NaN, as after a training that diverged")
+    network.load_state_dict(weights)
 
 
 def _vocoder(weights: Path, settings: Path, folder: Path) -> Vocoder:
@@ -76,7 +89,7 @@ def _vocoder(weights: Path, settings: Path, folder: Path) -> Vocoder:
         with without_initialising():
             vocoder = Vocoder(config, stock["num_embeddings"], voices)
     with reading(weights, f"the generator of {settings.name}, or none"):
-        vocoder.load_state_dict(vocoder_weights(read_checkpoint(weights)["generator"]))
+        _load(vocoder, vocoder_weights(read_checkpoint(weights)["generator"]))
     names = list(map(str, range(voices))) if voices > 1 else []
     write_json(folder / folders.VOCODER_SETTINGS, {"generator": config, "voices": names})
     return vocoder
@@ -98,7 +111,7 @@ def _translator(path: Path, data: DataConfig, target: Target, folder: Path) -> B
         blueprint = Blueprint(replace(config, **normalisation), [target], None)
         with without_initialising():
             network = blueprint.build(folder)
-        network.load_state_dict(translator_weights(stock, config.tied))
+        _load(network, translator_weights(stock, config.tied))
     save_weights(folder / folders.NETWORK, network.state_dict(), [target.codebook])
     return blueprint
 
@@ -152,6 +165,7 @@ def import_model(files: StockFiles, pair: Pair, out: Path, longest: float | None
         manifest["made_from"] = {
             "corpora": {},
             "public_corpora": [],
+            "licences": licences(public_name(str(name)) for name in given.values() if name),
             "outside": [
                 f"imported {k}={public_name(str(name))}" for k, name in given.items() if name
             ],

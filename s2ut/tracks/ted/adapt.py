@@ -11,6 +11,7 @@ from s2ut import team
 from s2ut.corpora.rows import Corpus, Utterance
 from s2ut.errors import UserError
 from s2ut.formats.files import write_text
+from s2ut.inference.card import licences
 from s2ut.inference.model_folder import Files, publish
 from s2ut.pretrained.hub import public_name
 from s2ut.progress import say
@@ -72,6 +73,9 @@ def origins(settings: TedSettings, pair: Pair, corpus: Corpus) -> dict[str, Any]
     return {
         "corpora": {str(pair): corpus_identity(corpus)},
         "public_corpora": [],
+        "licences": licences(
+            public_name(name) for name in (settings.corpus.root, *outside.values()) if name
+        ),
         "outside": [f"{setting}={public_name(name)}" for setting, name in outside.items() if name],
     }
 
