@@ -21,7 +21,7 @@ UNUSED = ("pairs", "until", "system", "units", "hubert", "vocoder", "cascade", "
 @without_traceback()
 def _train(track: str, settings: "Settings") -> None:
     from s2ut.formats.files import write_json, write_text
-    from s2ut.inference.model_folder import check_replaceable
+    from s2ut.inference.publishing import check_replaceable
     from s2ut.recipe.results import SCORES, SETTINGS
     from s2ut.recipe.workspace import Workspace
     from s2ut.scoring.report import as_text

@@ -5,7 +5,8 @@ from typing import Any
 
 from s2ut.corpora.rows import Corpus
 from s2ut.inference import steps as loaders
-from s2ut.inference.model_folder import MANIFEST, Files, ModelFolder, package
+from s2ut.inference.model_folder import MANIFEST, ModelFolder
+from s2ut.inference.publishing import Files, package
 from s2ut.recipe.config import OWN, Settings
 from s2ut.recipe.selection import step_config, transcribed, with_unit_stage
 from s2ut.recipe.train import Plan

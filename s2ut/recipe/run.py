@@ -10,7 +10,8 @@ from s2ut import team
 from s2ut.corpora.readers import public_corpus
 from s2ut.errors import UserError
 from s2ut.formats.files import read_yaml, write_json, write_text
-from s2ut.inference.model_folder import Files, ModelFolder, check_replaceable, is_published, publish
+from s2ut.inference.model_folder import ModelFolder
+from s2ut.inference.publishing import Files, check_replaceable, is_published, publish
 from s2ut.inference.steps import load_recogniser
 from s2ut.pretrained.hub import identity, public_name
 from s2ut.recipe import cascade, results

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from s2ut.corpora.rows import SPLITS, Corpus
 from s2ut.errors import UserError
-from s2ut.inference.model_folder import HUBERT, VOCODER, VOCODER_SETTINGS, Files
+from s2ut.inference.model_folder import HUBERT, VOCODER, VOCODER_SETTINGS
+from s2ut.inference.publishing import Files
 from s2ut.models.symbols import Target
 from s2ut.pretrained.hub import identity, public_name
 from s2ut.recipe.clustering import Clustering, given_runs

@@ -11,7 +11,8 @@ from s2ut.corpora.rows import Corpus
 from s2ut.errors import UserError
 from s2ut.formats.files import copy_file, file_digest, fingerprint, write_json
 from s2ut.formats.tables import write_table
-from s2ut.inference.model_folder import NETWORK, Files, ModelFolder, package
+from s2ut.inference.model_folder import NETWORK, ModelFolder
+from s2ut.inference.publishing import Files, package
 from s2ut.models.config import TranslatorConfig
 from s2ut.models.registry import Blueprint, copy_parts
 from s2ut.models.symbols import Target

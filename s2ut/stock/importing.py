@@ -16,6 +16,7 @@ from s2ut.formats.pickles import read_checkpoint, read_kmeans, reading
 from s2ut.inference import model_folder as folders
 from s2ut.inference.card import licences
 from s2ut.inference.config import SearchConfig
+from s2ut.inference.publishing import check_replaceable, is_published, package, publish
 from s2ut.models.fairseq_weights import Weights, translator_weights, vocoder_weights
 from s2ut.models.registry import Blueprint
 from s2ut.models.symbols import Target
@@ -140,7 +141,7 @@ def import_model(files: StockFiles, pair: Pair, out: Path, longest: float | None
     data = DataConfig(files.config) if files.config else None
     files, longest = _completed(files, data), longest or (data.longest_seconds() if data else None)
     assert files.vocoder and files.vocoder_config
-    folders.check_replaceable(out)
+    check_replaceable(out)
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         (voice := folder / pair.target).mkdir()
@@ -174,9 +175,9 @@ def import_model(files: StockFiles, pair: Pair, out: Path, longest: float | None
         found = {
             p.relative_to(folder).as_posix(): p for p in sorted(folder.rglob("*")) if p.is_file()
         }
-        packaged = folders.package(manifest, {**found})
-        if (out / folders.MANIFEST).exists() and not folders.is_published(out, packaged):
+        packaged = package(manifest, {**found})
+        if (out / folders.MANIFEST).exists() and not is_published(out, packaged):
             raise UserError(f"{out} is another model already. Use another --out, or delete it.")
         out.absolute().parent.mkdir(parents=True, exist_ok=True)
-        folders.publish(out.absolute(), packaged)
+        publish(out.absolute(), packaged)
     return manifest["longest_seconds"]

@@ -13,6 +13,7 @@ from torch import nn
 from s2ut.formats.files import write_json
 from s2ut.inference import model_folder as folders
 from s2ut.inference.config import SearchConfig
+from s2ut.inference.publishing import package
 from s2ut.models.config import GeneratorConfig, S2UTConfig
 from s2ut.models.fairseq_weights import translator_weights, vocoder_weights
 from s2ut.models.registry import Blueprint
@@ -67,7 +68,7 @@ def _publish(
     CODEBOOK.save(folder / "en" / FILE)
     manifest = {"kind": "direct", "pairs": ["xx-en"], "longest_seconds": 30, "made_from": {}}
     manifest |= {"network": asdict(blueprint), "search": asdict(search)}
-    write_json(folder / folders.MANIFEST, folders.package(manifest, {})[folders.MANIFEST])
+    write_json(folder / folders.MANIFEST, package(manifest, {})[folders.MANIFEST])
 
 
 def stock_words(folder: Path) -> list[str]:

@@ -12,7 +12,7 @@ from s2ut.corpora.rows import Corpus, Utterance
 from s2ut.errors import UserError
 from s2ut.formats.files import write_text
 from s2ut.inference.card import licences
-from s2ut.inference.model_folder import Files, publish
+from s2ut.inference.publishing import Files, publish
 from s2ut.pretrained.hub import public_name
 from s2ut.progress import say
 from s2ut.recipe.condition import corpus_identity

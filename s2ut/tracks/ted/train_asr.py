@@ -17,8 +17,9 @@ from s2ut.devices import best_device
 from s2ut.errors import UserError
 from s2ut.formats import timed
 from s2ut.formats.files import file_digest, read_json, write_json
-from s2ut.inference.model_folder import MANIFEST, Files, ModelFolder, publish
+from s2ut.inference.model_folder import MANIFEST, ModelFolder
 from s2ut.inference.own_steps import OwnLanguageModel, OwnRecogniser
+from s2ut.inference.publishing import Files, publish
 from s2ut.inference.rescoring import Guesses, Rescoring, text_log_probs
 from s2ut.progress import track
 from s2ut.recipe.prepare import checked
