@@ -1,5 +1,6 @@
 """Finding the recordings that a table or a list names."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -25,31 +26,35 @@ def stem(path: Path) -> str:
     return path.stem if path.suffix.lower() in audio.SUFFIXES else path.name
 
 
-def _spellings(name: str, folder: Path) -> Iterator[Path]:
-    places = [name := name.replace("\\", "/")]
+def _spellings(name: str) -> Iterator[str]:
+    places = [name]
     if re.match(r"[A-Za-z]:/|//", name):  # from Windows: the corpus has been copied since
-        parts = name.split("/")
-        places += ["/".join(parts[first:]) for first in range(1, len(parts)) if parts[first]][-9:]
+        parts = [part for part in name.split("/") if part][-10:]
+        places += ["/".join(parts[first:]) for first in range(1, len(parts))]
     for place in places:
         # macOS stores a nukta or an accent apart from its letter.
         forms = place, unicodedata.normalize("NFC", place), unicodedata.normalize("NFD", place)
         for form in dict.fromkeys(forms):
-            yield (path := Path(form).expanduser() if form.startswith("~/") else folder / form)
-            if (suffix := path.suffix.lower()) in audio.SUFFIXES:
-                yield from (*map(path.with_suffix, (suffix, suffix.upper())), Path(f"{path}.wav"))
+            start, dot, ending = form.rpartition(".")
+            if (suffix := dot + ending.lower()) in audio.SUFFIXES:
+                yield from (form, start + suffix, start + suffix.upper(), f"{form}.wav")
             else:
-                yield from (Path(f"{path}{ending}") for ending in ENDINGS)
+                yield from (form + ending for ending in ("", *ENDINGS))
 
 
 def locate(name: str, folder: Path) -> Path:
     """The recording that a table in `folder` means, even by a Windows path or with no suffix."""
+    typed = str(Path(name).expanduser()) if name.startswith("~/") else name.replace("\\", "/")
     try:
         if "\0" in name:
             raise ValueError(name)
-        found = (path for path in _spellings(name, folder) if slices.container(path).is_file())
-        return next(found, None) or next(_spellings(name, folder))
+        if slices.container(path := folder / typed).is_file():
+            return path
     except (OSError, ValueError) as error:  # such as a sentence, too long for a file's name
         raise UserError(f"{name[:60]}: not the name of a file") from error
+    # As strings: making a path takes ten times as long as looking for its file.
+    guesses = (guess if guess[:1] == "/" else f"{folder}/{guess}" for guess in _spellings(typed))
+    return next(map(Path, filter(os.path.isfile, guesses)), path)
 
 
 class Finder:

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from fairseq.distributed import utils as distributed
 from fairseq.logging import progress_bar
 from fairseq.optim.composite import FairseqCompositeOptimizer
 from fairseq_cli import train as loop
+from tensorboard.summary.writer.event_file_writer import _AsyncWriterThread
 from torch.utils import data
 
 from s2ut import team
@@ -57,6 +58,12 @@ class Trainer(trainer.Trainer):
 def board(folder: Path, name: str) -> Any:
     """The TensorBoard writer of that name, which is closed with fairseq's own."""
     return progress_bar.TensorboardProgressBarWrapper(None, folder / "tensorboard")._writer(name)
+
+
+def _write_events(thread: Any, usual: Any = _AsyncWriterThread.run) -> None:
+    """TensorBoard's thread hands a full disk to the loop, so it needs no traceback of its own."""
+    with suppress(OSError):
+        usual(thread)
 
 
 def _copy_checkpoint(source: str, target: str, overwrite: bool) -> bool:
@@ -130,6 +137,7 @@ def mended(folder: Path, patience: int) -> Iterator[None]:
         patch.multiple(FairseqCompositeOptimizer, optimizers={}, lr_schedulers={}),
         patch.object(progress_bar, "_tensorboard_writers", {}),
         patch.object(loop, "Trainer", Trainer),
+        patch.object(_AsyncWriterThread, "run", _write_events),
         # It copies onto checkpoint_last.pt in place, so a kill at that moment would ruin it.
         patch.object(checkpoint_utils.PathManager, "copy", _copy_checkpoint),
         # Its search for the layer that first gave NaN fails on outputs that are not tensors.
