@@ -20,6 +20,7 @@ from s2ut.training import launch, vocoder
 from s2ut.training.augment import perturb, specaugment
 from s2ut.training.config import PerturbConfig, SpecAugmentConfig, TrainConfig, VocoderConfig
 from s2ut.training.history import Validation, read_history, record, stalled, to_average
+from s2ut.training.optimisers import Muon
 from s2ut.training.trainer import Trainer, mended
 from s2ut.training.translator_data import balanced
 
@@ -187,6 +188,24 @@ def test_every_row_is_in_a_batch_whatever_its_size(corpus, hubert, tmp_path):
     lines = (training_folder(tmp_path) / "train.log").read_text().splitlines()
     epoch = json.loads(next(line for line in lines if "| train |" in line).split(" | ")[2])
     assert (epoch["train_num_updates"], epoch["train_bsz"]) == ("12", "1")
+
+
+def test_muon_steps_as_pytorch_s_does():
+    starts = [torch.randn(shape) for shape in ((8, 24), (8, 24), (24, 8))]
+    ours, theirs = ([start.clone() for start in starts] for _ in range(2))
+    settings = {"lr": 0.1, "weight_decay": 0.1}
+    optimisers = (
+        Muon(ours, settings | {"precision": "fp32"}),
+        torch.optim.Muon(theirs, **settings, adjust_lr_fn="match_rms_adamw"),
+    )
+    for _ in range(3):
+        for one, other in zip(ours, theirs, strict=True):
+            other.grad = (one.grad if one.grad is not None else 0) / 2 + torch.randn_like(one)
+            one.grad = other.grad.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    for start, one, other in zip(starts, ours, theirs, strict=True):
+        assert (one - other).norm() < 0.03 * (other - start).norm()
 
 
 def test_specaugment_masks_within_its_limits():

@@ -12,6 +12,7 @@ train:
   batch_size: 32
   update_freq: 1
   lr: 3e-3
+  muon: 2.0
   warmup_updates: 150
   weight_decay: 0.01
   clip_norm: 5.0

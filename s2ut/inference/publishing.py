@@ -47,7 +47,8 @@ def _keep_additions(old: Path, new: Path) -> None:
     except (UserError, LookupError, TypeError):
         ours = set()
     for path in old.iterdir() if old.exists() else []:
-        if path.name not in ours and not (new / path.name).exists():
+        is_ours = path.name in ours or path.suffix == ".spm"  # which would be read as the new one's
+        if not is_ours and not (new / path.name).exists():
             copy = partial(shutil.copytree, symlinks=True) if path.is_dir() else shutil.copy2
             copy(path, new / path.name)
 

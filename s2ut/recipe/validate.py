@@ -36,7 +36,7 @@ MAY_BE_ZERO = (
     *("patience", "workers", "adversarial_from", "conv_kernel", "_masks", "_subwords"),
     *("perturb.tempo", "perturb.warp", "perturb.colour", "perturb.noise"),
     *("length_penalty", "max_len_a", "max_len_b", "frequency_width", "time_width"),
-    *("launcher.gpus", "launcher.requeues"),
+    *("launcher.gpus", "launcher.requeues", "train.muon"),
 )
 
 

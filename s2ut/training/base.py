@@ -14,7 +14,6 @@ import torch
 from fairseq.criterions import FairseqCriterion
 from fairseq.dataclass import FairseqDataclass
 from fairseq.logging import metrics
-from fairseq.optim import FairseqOptimizer, register_optimizer
 from fairseq.tasks import FairseqTask
 from omegaconf import MISSING
 from torch import nn
@@ -46,31 +45,6 @@ class TaskConfig(FairseqDataclass):
     # Read by fairseq: draw new batches, and tell the loaders, at each epoch.
     rebuild_batches: bool = True
     persistent_workers: bool = False
-
-
-@dataclass
-class AdamWConfig(FairseqDataclass):
-    lr: list[float] = MISSING
-    betas: list[float] = MISSING
-    weight_decay: float = 0.0
-
-
-@register_optimizer("s2ut_adamw", dataclass=AdamWConfig)
-class FusedAdamW(FairseqOptimizer):
-    """fairseq's own Adam is a Python loop over the weights. PyTorch's is one kernel."""
-
-    def __init__(self, cfg: AdamWConfig, params: Iterable[nn.Parameter]) -> None:
-        super().__init__(cfg)
-        betas = cfg.betas[0], cfg.betas[1]
-        self._optimizer = torch.optim.AdamW(
-            params, cfg.lr[0], betas, weight_decay=cfg.weight_decay, fused=True
-        )
-
-
-def assign_optimiser(module: nn.Module, group: str) -> None:
-    """Name the optimiser, within fairseq's composite one, that moves this module's weights."""
-    for parameter in module.parameters():
-        vars(parameter)["param_group"] = group
 
 
 class Criterion(FairseqCriterion):

@@ -76,6 +76,8 @@ class PerturbConfig:
 class TrainConfig(LoopConfig):
     """The translator's training: Adam, a linear warm-up, then inverse square root decay."""
 
+    muon: float = 0.0
+    """Above 0, Muon moves the layers' matrices instead of Adam, at this many times `lr`."""
     max_tokens: int = 20_000
     """A batch's size, in source frames of 10 ms."""
     batch_size: int | None = None

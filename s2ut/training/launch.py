@@ -25,6 +25,7 @@ from s2ut.formats.files import remove_temporaries
 from s2ut.progress import Progress, say
 from s2ut.training.config import LoopConfig
 from s2ut.training.history import Validation, read_history, stalled
+from s2ut.training.optimisers import ADAMW, MUON
 from s2ut.training.trainer import mended
 
 NEVER = 10**9
@@ -47,10 +48,13 @@ class Job:
 
 
 def fairseq_config(job: Job, folder: Path, config: LoopConfig, seed: int) -> DictConfig:
-    optimiser = {"_name": "s2ut_adamw", "betas": config.betas, "weight_decay": config.weight_decay}
+    optimiser = {name: getattr(config, name) for name in ("betas", "weight_decay", "precision")}
     schedule = {**job.schedule, "warmup_updates": max(config.warmup_updates, 1)}
     groups = {
-        group: {"optimizer": {**optimiser, "lr": [rate]}, "lr_scheduler": schedule}
+        group: {
+            "optimizer": {**optimiser, "_name": MUON if group == MUON else ADAMW, "lr": [rate]},
+            "lr_scheduler": schedule,
+        }
         for group, rate in job.rates.items()
     }
     workers = min(max(usable_cores() - 1, 1), 8) if torch.cuda.is_available() else 0

@@ -20,14 +20,17 @@ from s2ut.inference.speaker import Speaker
 from s2ut.models.losses import Loss
 from s2ut.models.network import Batch, Network, Trainable
 from s2ut.models.registry import Blueprint, copy_parts
+from s2ut.models.subsamplers import PlanarSubsampler
 from s2ut.models.symbols import Symbols
+from s2ut.models.transformer import DecoderLayer, EncoderLayer
 from s2ut.pretrained.speech_encoders import load_encoder
 from s2ut.training.augment import perturb, specaugment
-from s2ut.training.base import SAMPLES, Criterion, Step, Task, TaskConfig, assign_optimiser
+from s2ut.training.base import SAMPLES, Criterion, Step, Task, TaskConfig
 from s2ut.training.config import TrainConfig
 from s2ut.training.dev_score import greedy_units, overlap
 from s2ut.training.examples import BLUEPRINT, TranslatorData
 from s2ut.training.launch import INVERSE_SQRT, Job, launch
+from s2ut.training.optimisers import MUON, assign_optimiser
 from s2ut.training.translator_data import TranslatorDataset
 
 NAME = "s2ut_translator"
@@ -85,12 +88,16 @@ class TranslatorModel(BaseFairseqModel):
     def build_model(cls, cfg: TranslatorModelConfig, task: TranslatorTask) -> Self:
         blueprint, settings = task.blueprint, task.settings
         network = blueprint.build(task.folder)
+        if settings.muon:  # not for tables of symbols, whose rows learn at their own pace
+            hidden = (EncoderLayer, DecoderLayer, PlanarSubsampler)
+            parts = (p for m in network.modules() if isinstance(m, hidden) for p in m.parameters())
+            assign_optimiser((weight for weight in parts if weight.ndim == 2), MUON)
         if network.pretrained is not None:
             assert cfg.pretrained and blueprint.pretrained
             network.pretrained = load_encoder(
                 cfg.pretrained, blueprint.pretrained, "model.pretrained.name"
             )
-            assign_optimiser(network.pretrained, "pretrained")
+            assign_optimiser(network.pretrained.parameters(), "pretrained")
         if settings.init_from:
             donor = ModelFolder.open(Path(settings.init_from), "train.init_from").network()
             copy_parts(donor, network, settings.init_parts)
@@ -137,6 +144,7 @@ def train_translator(
     scored: bool,
 ) -> None:
     rates = {"default": config.lr} | ({"pretrained": config.lr * lr_scale} if pretrained else {})
+    rates |= {MUON: config.lr * config.muon} if config.muon else {}
     job = Job(
         NAME,
         f"training {title}",

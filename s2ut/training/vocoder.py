@@ -20,10 +20,11 @@ from torch.nn.utils.parametrizations import weight_norm
 from s2ut.models.discriminators import Discriminators, LogMel
 from s2ut.models.losses import Loss
 from s2ut.models.vocoder import HiFiGAN, Vocoder
-from s2ut.training.base import SAMPLES, Criterion, Step, TaskConfig, assign_optimiser
+from s2ut.training.base import SAMPLES, Criterion, Step, TaskConfig
 from s2ut.training.config import VocoderConfig
 from s2ut.training.excerpts import Excerpts, ExcerptTask
 from s2ut.training.launch import Job, launch
+from s2ut.training.optimisers import assign_optimiser
 
 NAME = "s2ut_vocoder"
 SAMPLE_UNITS = 300
@@ -71,7 +72,7 @@ class VocoderModel(BaseFairseqModel):
         self.adversarial_from, self.updates = config.adversarial_from, 0
         if self.adversarial_from is not None:
             self.discriminators = Discriminators(config.discriminator_channels)
-            assign_optimiser(self.discriminators, "discriminators")
+            assign_optimiser(self.discriminators.parameters(), "discriminators")
 
     @classmethod
     def build_model(cls, cfg: VocoderModelConfig, task: VocoderTask) -> Self:
