@@ -93,6 +93,7 @@ def test_5000_rows_are_searched_and_sorted_and_markup_stays_text(page, tmp_path)
     ("others", "loser"),
     [
         ({"reference_speech": 40, "true_units": 35}, "the recogniser"),
+        ({"reference_speech": 20, "true_units": 10, "text": 50}, "70.0 BLEU, comes from the recog"),
         ({"reference_speech": 95, "true_units": 40}, "the units and the vocoder"),
         ({"reference_speech": 95, "true_units": 90}, "the translator"),
         ({"reference_speech": 95, "true_units": 90, "text": 35}, "the translation into text"),

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import jiwer
@@ -16,34 +17,28 @@ Marked = list[tuple[str, bool]]
 
 def stage_losses(scores: dict[str, Any]) -> dict[str, float]:
     """The BLEU lost between each ceiling and the next, by who loses it."""
-    if "bleu" not in scores:
+    heard, vocoded, text = (
+        scores.get(key, {}).get("bleu") for key in ("reference_speech", "true_units", "text")
+    )
+    if heard is None and vocoded is None:
         return {}
-    heard, vocoded = (scores.get(key, {}).get("bleu") for key in ("reference_speech", "true_units"))
-    system, text = scores["bleu"], scores.get("text", {}).get("bleu")
-    if vocoded is None and heard is None:
-        return {}
-    losses = {} if heard is None else {"the recogniser that scores": 100 - heard}
-    if vocoded is None:
-        if text is None:
-            return losses | {"the system": heard - system}
-        return losses | {
-            "the translation": heard - text * heard / 100,
-            "the speech": text * heard / 100 - system,
-        }
-    name = "the units and the vocoder" if losses else "the units, the vocoder and the recogniser"
-    losses[name] = (100 if heard is None else heard) - vocoded
+    voice = "the units and the vocoder" if heard is not None else "the vocoder and the recogniser"
+    left = {"the recogniser that scores": heard, voice: vocoded}
     if text is None:
-        return losses | {"the translator": vocoded - system}
-    # Its text would score about this if it were spoken as well as the true units are.
-    spoken = text * vocoded / 100
-    return losses | {
-        "the translation into text": vocoded - spoken,
-        "the text-to-unit stage": spoken - system,
+        left["the system" if vocoded is None else "the translator"] = scores["bleu"]
+    else:  # its text would score about this, if it were spoken as well as the last ceiling is
+        left["the translation into text"] = text * (heard if vocoded is None else vocoded) / 100
+        left["the speaking of it" if vocoded is None else "the text-to-unit stage"] = scores["bleu"]
+    names = [name for name, bleu in left.items() if bleu is not None]
+    # A system may pass a ceiling, as when its own units are more regular. Nothing is lost there.
+    levels = [max(left[name] for name in names[first:]) for first in range(len(names))]
+    return {
+        name: max(a - b, 0) for name, (a, b) in zip(names, pairwise([100, *levels]), strict=True)
     }
 
 
 def verdict(scores: dict[str, Any]) -> str:
-    if not (losses := stage_losses(scores)):
+    if not any((losses := stage_losses(scores)).values()):
         return ""
     name = max(losses, key=losses.__getitem__)
     return f"The largest loss, {losses[name]:.1f} BLEU, comes from {name}."
