@@ -75,7 +75,10 @@ def split(samples: Samples, seconds: float) -> list[Samples]:
         # Neither this piece nor the rest may be a sliver.
         first = limit // 4
         last = min(limit - PAUSE_STEPS // 2, len(samples) // STEP - first)
-        cut = (first + int(pauses[first:last].argmin())) * STEP
+        quietest = first + int(pauses[first:last].argmin())
+        # At the pause's end, so that the next piece has all its length for speech.
+        goes_on = np.append(pauses[quietest:last] <= 1.5 * pauses[quietest], False)
+        cut = (quietest + int(goes_on.argmin()) - 1) * STEP
         pieces.append(samples[:cut])
         samples = samples[cut:]
     return [*pieces, samples]
