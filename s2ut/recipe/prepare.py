@@ -40,12 +40,12 @@ def read_clips(clips: dict[str, Clip], digests: Iterable[str]) -> Iterator[audio
     return map_threads(lambda digest: audio.read(Path(clips[digest].path)), digests)
 
 
-def _stamp(path: Path | None) -> tuple[str, int, int] | None:
-    """What changes when a file does."""
+def _stamp(path: Path | None) -> tuple[str, int, int, int] | None:
+    """What changes when a file does, even by a copy that keeps its time."""
     if path is None or not slices.container(path).is_file():
         return None
     status = slices.container(path).stat()
-    return str(path.absolute()), status.st_size, status.st_mtime_ns
+    return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def checked(workspace: Workspace, title: str, rows: Rows, problems: list[str]) -> Corpus:

@@ -192,7 +192,8 @@ def export_model(run: Path, out: Path, words: Sequence[str] = ()) -> str:
     decoding = f"""--config-yaml {CONFIG} --task speech_to_speech --target-is-code
         --target-code-size {clusters} --vocoder code_hifigan --gen-subset {splits[-1]}
         --beam {search.beam} --lenpen {search.length_penalty} --max-len-a {search.max_len_a}
-        --max-len-b {search.max_len_b} --batch-size 1 --required-batch-size-multiple 1"""
+        --max-len-b {search.max_len_b} --unkpen 1e9 --batch-size 1
+        --required-batch-size-multiple 1"""
     return shlex.join(
         ["fairseq-generate", str(out), "--path", str(out / CHECKPOINT), *decoding.split()]
     )
