@@ -1,6 +1,7 @@
 """Files and audio as people have them, files past the limits, and files damaged at random."""
 
 import gzip
+import os
 import resource
 import unicodedata
 from collections import Counter
@@ -181,12 +182,19 @@ def test_every_kind_of_audio_gets_its_row(finished, corpus, tmp_path):
         "nan.wav": (np.append(speech, np.nan), "FLOAT"),
     }.items():
         soundfile.write(clips / name, samples, 16000, subtype)
+    (clips / os.fsdecode(b"caf\xe9.wav")).write_bytes((clips / "plain.wav").read_bytes())
     (clips / "cut.wav").write_bytes((clips / "plain.wav").read_bytes()[:20_000])
     done = command("translate", finished.folder, clips, "--out", tmp_path / "out")
     rows = {row["id"]: row for row in rows_of(tmp_path / "out/translations.tsv")}
-    assert done.returncode == 1 and "Traceback" not in done.stderr and len(rows) == 11
+    assert done.returncode == 1 and "Traceback" not in done.stderr and len(rows) == 12
     assert (
-        len({rows[name]["units"] for name in ("plain", "deep", "miswired", "quiet", "padded")}) == 1
+        len(
+            {
+                rows[name]["units"]
+                for name in ("plain", "deep", "miswired", "caf\\udce9", "quiet", "padded")
+            }
+        )
+        == 1
     )
     assert rows["clipped"]["units"] and rows["tenth"]["units"] and not rows["room"]["units"]
     for name, word in {

@@ -86,7 +86,8 @@ def opened(path: Path) -> Iterator[soundfile.SoundFile]:
             if sphere.is_shortened(header):
                 readable = Path(stack.enter_context(TemporaryDirectory()), "unpacked.wav")
                 sphere.unpack(path, readable, MAX_SECONDS + 1)
-            file = stack.enter_context(soundfile.SoundFile(readable if path.is_file() else raw))
+            named = os.fsencode(readable) if path.is_file() else raw
+            file = stack.enter_context(soundfile.SoundFile(named))
             if file.frames > MAX_SECONDS * file.samplerate:
                 raise UserError(f"it is longer than the limit of {MAX_SECONDS // 3600} hours")
             if _is_cut_off(file, header):
@@ -116,9 +117,9 @@ def blocks(file: soundfile.SoundFile) -> Iterator[Samples]:
 
 def _states_its_length(file: soundfile.SoundFile) -> bool:
     """Without a Xing or Info frame, an MP3's length is a guess from its first bit rate."""
-    if file.format != "MP3" or not isinstance(file.name, str):
+    if file.format != "MP3" or not isinstance(file.name, bytes):
         return True
-    with Path(file.name).open("rb") as raw:
+    with Path(os.fsdecode(file.name)).open("rb") as raw:
         return bool(re.search(rb"\0(Xing|Info)\0", raw.read(1 << 16)))
 
 

@@ -83,7 +83,7 @@ def remove_temporaries(folder: Path) -> None:
 
 def write_text(path: Path, text: str) -> None:
     """Replace the file atomically. One that already says this is left untouched."""
-    data = text.encode()
+    data = text.encode(errors="backslashreplace")  # as in a file's name that isn't UTF-8
     if not path.is_file() or path.read_bytes() != data:
         with replacing(path) as temporary:
             temporary.write_bytes(data)
@@ -94,7 +94,7 @@ def safe_names(texts: Iterable[str]) -> list[str]:
     names, taken, last = [], set(), dict[str, int]()
     for text in texts:
         stem = re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|]', "_", text)
-        name = stem = stem.encode()[:LONGEST_NAME].decode(errors="ignore")
+        name = stem = stem.encode(errors="ignore")[:LONGEST_NAME].decode(errors="ignore")
         while name.casefold() in taken:
             last[stem] = last.get(stem, 1) + 1
             name = f"{stem}-{last[stem]}"
