@@ -105,7 +105,7 @@ def opened(path: Path) -> Iterator[soundfile.SoundFile]:
 def blocks(file: soundfile.SoundFile) -> Iterator[Samples]:
     """An open file's samples at its own rate, a few seconds at a time."""
     count = 0
-    # libsndfile garbles the start of each further read of an MP3, so that comes in one.
+    # libsndfile may garble the start of each further read of an MP3, so that comes in one.
     while len(block := file.read(-1 if file.format == "MP3" else BLOCK, "float32", True)):
         count += len(block)
         yield to_mono(_mixed(block))
