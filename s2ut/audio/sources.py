@@ -9,6 +9,7 @@ from s2ut.audio import files as audio
 from s2ut.audio import slices
 from s2ut.errors import UserError
 from s2ut.formats.arrays import read_matrix
+from s2ut.formats.files import digest
 
 BINS, FRAMES_A_SECOND = 80, 100
 
@@ -44,10 +45,10 @@ def measure(path: Path) -> tuple[str, float]:
     """A digest that is the same under any name and in any lossless format, and the seconds."""
     if is_filterbanks(path):
         frames = _filterbanks(path)
-        return hashlib.sha256(frames.data).hexdigest()[:16], seconds(frames)
-    digest, count = hashlib.sha256(), 0
+        return digest(frames.data), seconds(frames)
+    hashed, count = hashlib.sha256(), 0
     with audio.opened(path) as file:
         for block in audio.blocks(file):
-            digest.update(block.data)
+            hashed.update(block.data)
             count += len(block)
-        return f"{digest.hexdigest()[:16]}-{file.samplerate}", count / file.samplerate
+        return f"{hashed.hexdigest()[:16]}-{file.samplerate}", count / file.samplerate

@@ -1,7 +1,6 @@
 """`s2ut ted train-mt` and `train-asr`: systems within the campaign's rules."""
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -31,7 +30,7 @@ def _train(track: str, settings: "Settings") -> None:
     assert isinstance(settings, TedSettings)
     folder = settings.folder()
     check_replaceable(folder / "model")
-    workspace = Workspace(folder, Path(settings.work or folder).absolute())
+    workspace = Workspace(folder, settings.work_folder())
     scores = (train_mt.train_mt if track == "mt" else train_asr.train_asr)(workspace, settings)
     if team.leads():
         write_json(folder / SCORES, scores)

@@ -34,10 +34,12 @@ def is_published(path: Path, files: Files) -> bool:
     """Whether `path` is the model of these files, and undamaged."""
     try:
         model = ModelFolder.open(path.absolute())
+        if model.manifest != files[MANIFEST]:
+            return False
         model.verify(*(name for name, source in files.items() if isinstance(source, Path)))
     except UserError:
         return False
-    return model.manifest == files[MANIFEST]
+    return True
 
 
 def _keep_additions(old: Path, new: Path) -> None:

@@ -166,6 +166,9 @@ class Settings:
     def folder(self) -> Path:
         return Path(self.out or Path("exp", "+".join(map(str, self.directions())))).absolute()
 
+    def work_folder(self) -> Path:
+        return Path(self.work or self.folder()).absolute()
+
     @property
     def constrained(self) -> bool:
         return self.condition == "constrained"

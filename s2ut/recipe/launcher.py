@@ -26,9 +26,8 @@ def _member(rank: int, count: int, meeting: str, work: Work, settings: Settings)
     import torch
 
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(count))
-    if (
-        sys.platform == "linux"
-    ):  # they trust each other's messages, so no other machine may send one
+    # They trust each other's messages, so no other machine may send one.
+    if sys.platform == "linux":
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(max(usable_cores() // count, 1))

@@ -32,7 +32,7 @@ class Run:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.folder = settings, settings.folder()
-        self.workspace = Workspace(self.folder, Path(settings.work or self.folder).absolute())
+        self.workspace = Workspace(self.folder, settings.work_folder())
         self.synthetic = bool(settings.corpus.demo or settings.corpus.synthesise)
         self.evaluations: list[Evaluation] = []
         self.has_units = False

@@ -32,7 +32,6 @@ class TargetSide:
         self.clips = {split: distinct(u.target for u in rows) for split, rows in self.rows.items()}
         self.vocoder_rows = separate_corpus(workspace, settings, language)
         self.source = unit_source(settings, language)
-        self.encoder = self.source.encoder
         self._check_units()
 
     def _check_units(self) -> None:
@@ -53,7 +52,7 @@ class TargetSide:
 
     def extract_units(self, pretrain: Callable[[], str]) -> None:
         config, language, layer = self.settings.units, self.language, self.source.layer
-        name = self.encoder = pretrain() if self.encoder == OWN else self.encoder
+        name = self.encoder = pretrain() if self.source.encoder == OWN else self.source.encoder
         units = Clustering(
             self.workspace,
             [identity(name), layer],

@@ -121,7 +121,7 @@ def _corpus_settings(model: ModelFolder, words: Sequence[str], spare: Path) -> S
         raise UserError(f"{stray[0]}: export-fairseq takes only corpus.* and units.encoder")
     run, named = model.path.parent, any(word.startswith("corpus.root=") for word in words)
     saved = read_yaml(run / SETTINGS) if (run / SETTINGS).exists() else None
-    usual = [f"pair={model.pairs[0]}", "corpus.root=.", f"units.codebook={model.path}"]
+    usual = [f"pair={model.pairs[0]}", "corpus.root=."]
     settings = load_settings([*usual, f"vocoder.model={model.path}", f"out={spare}", *words])
     if saved is None:
         return settings if named else None
@@ -132,7 +132,7 @@ def _corpus_settings(model: ModelFolder, words: Sequence[str], spare: Path) -> S
 
 def _write_corpus(settings: Settings, folder: Path) -> list[str]:
     """Returns its splits."""
-    workspace = Workspace(settings.folder(), Path(settings.work or settings.folder()).absolute())
+    workspace = Workspace(settings.folder(), settings.work_folder())
     [pair] = settings.directions()
     root = corpus_root(workspace, settings, pair)
     corpus = prepare_corpus(workspace, settings, pair, root, lambda: None)

@@ -24,7 +24,6 @@ from s2ut.models.weights import save_weights
 from s2ut.pretrained.hub import transformers
 from s2ut.pretrained.speech_encoders import EncoderSpec
 from s2ut.recipe.compose import load_settings
-from s2ut.stock.settings import generator_options
 from s2ut.text.vocabulary import SPECIALS, Vocabulary
 from s2ut.units.codebook import FILE, Codebook
 from tools.bench import stock
@@ -32,7 +31,22 @@ from tools.bench import stock
 UNITS_A_SECOND = 25  # of two frames each
 CODEBOOK = Codebook(np.random.default_rng(0).standard_normal((100, 768), np.float32), "", "", 6)
 TARGET = Target("en", CODEBOOK.fingerprint, 100)
-HIFIGAN = generator_options(GeneratorConfig(), 100)
+HIFIGAN = {
+    "upsample_rates": [5, 4, 4, 2, 2],
+    "upsample_kernel_sizes": [11, 8, 8, 4, 4],
+    "upsample_initial_channel": 512,
+    "resblock_kernel_sizes": [3, 7, 11],
+    "resblock_dilation_sizes": [[1, 3, 5]] * 3,
+    "num_embeddings": 100,
+    "embedding_dim": 128,
+    "model_in_dim": 128,
+    "dur_predictor_params": {
+        "encoder_embed_dim": 128,
+        "var_pred_hidden_dim": 128,
+        "var_pred_kernel_size": 3,
+        "var_pred_dropout": 0.5,
+    },
+}
 """The published unit HiFi-GAN, as stock fairseq wants it described."""
 
 
