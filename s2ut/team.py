@@ -23,6 +23,8 @@ PATIENCE = timedelta(days=30)  # the leader may be waiting for another run's tra
 class _Place:
     rank: int = 0
     size: int = 1
+    group: Any = None
+    """Carries the meetings. Nothing else may hold on to it: see `_leave`."""
 
 
 _place = _Place()
@@ -40,8 +42,20 @@ def join(meeting: str = "env://") -> None:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % gpus)
         backend = "cpu:gloo,cuda:nccl"
     torch.distributed.init_process_group(backend, meeting, PATIENCE, count, own)
-    atexit.register(torch.distributed.destroy_process_group)
     _place.rank, _place.size = own, count
+    _place.group = torch.distributed.new_group(timeout=PATIENCE, backend="gloo")
+    atexit.register(_leave)
+
+
+def _leave() -> None:
+    """Wait for gloo's threads: one that frees a message while Python exits aborts the process.
+
+    They end with the last reference to their group, and libraries keep theirs to the default one.
+    """
+    from torch import distributed
+
+    distributed.destroy_process_group()
+    _place.group = None
 
 
 def rank() -> int:
@@ -63,7 +77,7 @@ def gather(value: T) -> list[T]:
     from torch import distributed
 
     values: list[Any] = [None] * size()
-    distributed.all_gather_object(values, value)
+    distributed.all_gather_object(values, value, _place.group)
     return values
 
 

@@ -54,6 +54,38 @@ def test_two_processes_match_one_with_twice_the_accumulation_and_resume(
     assert rows_of(table) == one.evaluations[1].outputs
 
 
+LEAVING = """
+import atexit, pathlib, sys
+threads = lambda: {path.name for path in pathlib.Path("/proc/self/task").iterdir()}
+atexit.register(lambda: print(len(carriers), len(carriers & threads())))
+import torch.distributed as distributed
+from s2ut import team
+usual = distributed.new_group
+def watched(**settings):
+    global carriers
+    before, group = threads(), usual(**settings)
+    carriers = threads() - before
+    return group
+distributed.new_group = watched
+team.join(sys.argv[1])
+held = distributed.group.WORLD
+assert team.gather(team.rank()) == [0, 1]
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_threads_that_carry_meetings_end_before_python_does(tmp_path):
+    start = [sys.executable, "-c", LEAVING, (tmp_path / "meeting").as_uri()]
+    shared = os.environ | {"WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
+    members = [
+        subprocess.Popen(start, env=shared | {"RANK": rank}, stdout=subprocess.PIPE)
+        for rank in "01"
+    ]
+    for member in members:
+        started, left = map(int, member.communicate()[0].split())
+        assert started >= 2 and left == member.returncode == 0
+
+
 def test_two_processes_learn_the_codebook_and_the_vocoder_of_one(
     finished, corpus, hubert, tmp_path
 ):
