@@ -6,7 +6,7 @@ import platform
 import resource
 from functools import cache
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # of glibc's malloc.h
+M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_MAX = 1, -1, -4  # of glibc's malloc.h
 HEAP = 2**31 - 2**24
 
 
@@ -17,6 +17,9 @@ def keep_freed_memory() -> None:
         return
     libc = ctypes.CDLL(None)
     libc.mallopt(M_MMAP_MAX, 0)
+    # Aligning a tensor leaves slivers. In fast bins they keep its neighbours from merging, until
+    # searching the heap takes a quarter of a training's time.
+    libc.mallopt(M_MXFAST, 0)
     libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
     if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
         return  # under `ulimit -v`, the libraries need that address range

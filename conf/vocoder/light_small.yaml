@@ -2,11 +2,12 @@
 generator: {kind: light, channels: 192, light_layers: 4, duration_dropout: 0.1}
 adversarial_from: null
 lr: 3e-3
-lr_decay: 0.85
+muon: 1.5
+lr_decay: 0.8
 lr_decay_every: 200
 warmup_updates: 50
 betas: [0.9, 0.99]
 segment_frames: 40
-max_updates: 1400
+max_updates: 2000
 validate_every: 200
 average: 2

@@ -26,6 +26,11 @@ class Sentence:
     """Each of these is read, and makes a row."""
 
 
+def read_aloud(text: str, voice: str, rng: random.Random, path: Path) -> None:
+    """In one of eSpeak's voices, at a random pace and pitch."""
+    record(Espeak(voice, rng.randint(150, 190), rng.randint(35, 65)), text, path)
+
+
 def synthesise(
     folder: Path, sentences: Sequence[Sentence], languages: Sequence[str], voice: Voice
 ) -> None:
@@ -43,9 +48,7 @@ def synthesise(
         for variant, text in zip(variants, sentence.sources, strict=False):
             name = f"{number:04}-{variant}"
             source_file = f"{source_language}/{name}.wav"
-            pace, pitch = rng.randint(150, 190), rng.randint(35, 65)
-            reader = Espeak(f"{source_language}+{variant}", pace, pitch)
-            record(reader, text, folder / source_file)
+            read_aloud(text, f"{source_language}+{variant}", rng, folder / source_file)
             rows[sentence.split].append([name, source_file, target_file, text, sentence.target])
     for split, table in rows.items():
         write_table(folder / f"{split}.tsv", COLUMNS[:5], table)

@@ -87,12 +87,18 @@ class TwoPassConfig(TranslatorConfig):
 
     kind: str = "two_pass"
     label_smoothing: float = 0.1
-    source_subwords: int = 200
-    """Pieces beyond the letters. A few keep fast speech within CTC's 25 symbols a second."""
+    source_subwords: int = 1000
+    """Pieces beyond the letters. There must be enough to spell speech in 12 of them a second."""
     target_subwords: int = 1000
-    source_ctc_layer: int | None = None
-    """Where CTC reads the source text, and text-only rows enter. Unset: two thirds of the way."""
+    recogniser_subwords: int = 200
+    """For a recogniser that is trained alone. A few keep fast speech within 25 symbols a second."""
+    source_letter_layer: int | None = None
+    """Where CTC reads the source's letters, and the frame rate halves. Unset: 40% of the way."""
+    source_subword_layer: int | None = None
+    """Where CTC reads its subwords, and source text enters. Unset: 80% of the way."""
     source_ctc_weight: float = 0.3
+    text_passes: int = 0
+    """For each pass over the speech, how many more translate its rows from their source text."""
     unit_stage: str = "durations"
     """`durations` predicts each letter's length; `ctc` gives each letter `ctc_slots` places."""
     ctc_slots: int = 6
@@ -102,6 +108,8 @@ class TwoPassConfig(TranslatorConfig):
     unit_decoder: EncoderConfig = field(
         default_factory=lambda: EncoderConfig(layers=4, ffn=1024, conv_kernel=7)
     )
+    unit_share: float = 1.0
+    """The most of a batch's rows that train the second pass, which costs as much as the first."""
     unit_weight: float = 0.2
     """There are several unit frames to a subword, so this keeps the two passes in balance."""
 

@@ -106,6 +106,21 @@ class DurationPredictor(nn.Module):
         return self(x, real).expm1().round().clamp(1, longest).long() * real
 
 
+class MeanDurationPredictor(DurationPredictor):
+    """Keeps the speaker's pace. Most units last one frame or two, so rounding each one's typical
+    length hurries speech by nearly a tenth. This learns the means, and rounds their running sum."""
+
+    def loss(self, x: Tensor, real: Tensor, durations: Tensor) -> Tensor:
+        logs = self(x, real)
+        return (
+            F.poisson_nll_loss(logs, durations.float(), full=True, reduction="none") * real
+        ).sum()
+
+    def predict(self, x: Tensor, real: Tensor, longest: int = 1000) -> Tensor:
+        ends = (self(x, real).exp().clamp(1, longest).double().cumsum(dim=1) + 0.5).long()
+        return F.pad(ends, (1, 0)).diff().clamp(min=1) * real
+
+
 def stretch(x: Tensor, durations: Tensor, multiple: int = 1) -> tuple[Tensor, Tensor, Tensor]:
     """Repeat each step for its duration.
 
@@ -117,3 +132,9 @@ def stretch(x: Tensor, durations: Tensor, multiple: int = 1) -> tuple[Tensor, Te
     rows = torch.arange(len(x), device=x.device)[:, None] * x.shape[1]
     stretched = x.flatten(0, 1).index_select(0, (rows + steps).flatten())
     return stretched.unflatten(0, steps.shape), frames < ends[:, -1:], steps
+
+
+def places(durations: Tensor, steps: Tensor) -> Tensor:
+    """After `stretch`: how many frames of the same step come before each frame."""
+    starts = (durations.cumsum(dim=1) - durations).gather(1, steps)
+    return torch.arange(steps.shape[1], device=steps.device) - starts

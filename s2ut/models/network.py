@@ -1,7 +1,7 @@
 """What the networks share: the interface to training, the speech encoder, and decoding."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import torch
 import torch.nn.functional as F
@@ -88,11 +88,16 @@ class Listener(Trainable):
             self.subsampler = GatedSubsampler([BINS, config.subsampler_channels // 2, self.width])
         self.encoder = Encoder(config.encoder)
 
-    def encode(self, speech: Tensor, frames: Tensor) -> tuple[Memory, list[Tensor]]:
+    def subsample(self, speech: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """What the encoder reads, and which of its steps are real."""
         if self.pretrained is not None:
             speech, frames = self.pretrained(speech, frames)
             speech = F.layer_norm(speech, speech.shape[-1:])
-        return self.encoder(*self.subsampler(speech, frames))
+        return self.subsampler(speech, frames)
+
+    def encode(self, speech: Tensor, frames: Tensor) -> tuple[Memory, list[Any]]:
+        """The encoder's output, and what auxiliary tasks read: here, each layer's states."""
+        return self.encoder(*self.subsample(speech, frames))
 
 
 class Network(Listener):

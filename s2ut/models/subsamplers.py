@@ -1,4 +1,4 @@
-"""From input frames to the encoder's 25 a second. Neither kind sees a batch's padding."""
+"""From input frames to the encoder's 25 a second, and to fewer. None sees a batch's padding."""
 
 from itertools import pairwise
 
@@ -22,6 +22,17 @@ class GatedSubsampler(nn.Module):
             x = F.glu(conv(zero_padding(x, real_steps(lengths, x.shape[1]))))
             lengths = (lengths + 1) // 2
         return x * x.shape[-1] ** 0.5, real_steps(lengths, x.shape[1])
+
+
+class Merge(nn.Linear):
+    """Halves the frame rate inside an encoder."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(2 * width, width)
+
+    def halved(self, x: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        x = F.pad(zero_padding(x, real), (0, 0, 0, x.shape[1] % 2))
+        return self(x.reshape(len(x), -1, self.in_features)), real[:, ::2]
 
 
 class PlanarSubsampler(nn.Module):

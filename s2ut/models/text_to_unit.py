@@ -7,41 +7,28 @@ word can be pronounced from its spelling. The letters are then stretched to the 
 from abc import ABC, abstractmethod
 from itertools import groupby
 
-import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.models.alignment import Aligner
 from s2ut.models.config import TwoPassConfig
-from s2ut.models.layers import DurationPredictor, embedding, stretch
-from s2ut.models.losses import Loss, cross_entropy, ctc, lengths_of
+from s2ut.models.layers import MeanDurationPredictor, embedding, places, stretch
+from s2ut.models.losses import Loss, cross_entropy, ctc
+from s2ut.models.spelling import Spelling
 from s2ut.models.symbols import Symbols
 from s2ut.models.transformer import Encoder, Memory
-from s2ut.text.vocabulary import BLANK, PAD, SPECIALS
+from s2ut.text.vocabulary import BLANK, PAD
 
-LETTER_PADDING, FRAME_PADDING = 8, 16
-
-
-def _places(durations: Tensor, steps: Tensor) -> Tensor:
-    """After `stretch`: how many frames of the same step come before each frame."""
-    starts = (durations.cumsum(dim=1) - durations).gather(1, steps)
-    return torch.arange(steps.shape[1], device=steps.device) - starts
+FRAME_PADDING = 16
 
 
 class TextToUnit(nn.Module, ABC):
-    spelling: Tensor
     PLACES = 32
 
     def __init__(self, config: TwoPassConfig, symbols: Symbols) -> None:
         super().__init__()
         self.config, self.symbols = config, symbols
-        pieces = symbols.texts["target"].symbols[len(SPECIALS) :]
-        self.letters = SPECIALS + sorted(set().union(*pieces))
-        index = {letter: i for i, letter in enumerate(self.letters)}
-        rows = [[i] for i in range(len(SPECIALS))] + [[index[c] for c in p] for p in pieces]
-        spelling = pad_sequence(list(map(torch.tensor, rows)), batch_first=True, padding_value=PAD)
-        self.register_buffer("spelling", spelling, persistent=False)
-
+        self.spelling = Spelling(symbols.texts["target"])
+        self.letters = self.spelling.letters
         width, unit_width = config.letter_encoder.width, config.unit_decoder.width
         languages = len(symbols.targets)
         self.state = nn.Linear(config.decoder.width, width)
@@ -58,19 +45,17 @@ class TextToUnit(nn.Module, ABC):
 
     def _encode(self, states: Tensor, subwords: Tensor, tags: Tensor) -> tuple[Memory, Tensor]:
         """The encoded letters and their indices. EOS is a letter too: it holds the last pause."""
-        counts = lengths_of(self.spelling)[subwords]
-        x, real, steps = stretch(self.state(states), counts, LETTER_PADDING)
-        places = _places(counts, steps) * real
-        letters = self.spelling[subwords.gather(1, steps), places].masked_fill(~real, PAD)
+        letters, steps = self.spelling(subwords)
+        x = self.state(states).take_along_dim(steps[..., None], dim=1)
         x = x + self.embed(letters) * self.embed.embedding_dim**0.5
         if self.language is not None:
             x = x + self.language(tags)[:, None]
-        return self.letter_encoder(x, real)[0], letters
+        return self.letter_encoder(x, letters != PAD)[0], letters
 
     def _decode(self, letters: Memory, durations: Tensor) -> tuple[Tensor, Tensor]:
         """Logits of the units at each frame, and which frames are real."""
         x, real, steps = stretch(self.bridge(letters.states), durations, FRAME_PADDING)
-        since = _places(durations, steps)
+        since = places(durations, steps)
         until = durations.gather(1, steps) - 1 - since
         x = x + self.since_start(since.clamp(0, self.PLACES - 1))
         x = x + self.until_end(until.clamp(0, self.PLACES - 1))
@@ -112,7 +97,7 @@ class ByDurations(TextToUnit):
         super().__init__(config, symbols)
         width = config.letter_encoder.width
         self.aligner = Aligner(len(self.letters), len(symbols.units), width)
-        self.durations = DurationPredictor(width, width, config.letter_encoder.dropout)
+        self.durations = MeanDurationPredictor(width, width, config.letter_encoder.dropout)
 
     def _durations(self, letters: Memory) -> Tensor:
         return self.durations.predict(letters.states, letters.real)

@@ -145,12 +145,17 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(config.width)
         self.dropout = Dropout(config.dropout)
 
-    def forward(self, x: Tensor, real: Tensor, skip: int = 0) -> tuple[Memory, list[Tensor]]:
-        """The output, and the states after 0, 1, 2... layers. `skip` leaves out the lowest."""
+    def climb(self, x: Tensor, real: Tensor, first: int, last: int | None = None) -> list[Tensor]:
+        """`x` with its positions, then its states after each of `layers[first:last]`."""
         states = [self.dropout(x + sinusoids(0, x.shape[1], x.shape[2], x.device))]
         bias = Memory(x, real).bias()
-        for layer in self.layers[skip:]:
+        for layer in self.layers[first:last]:
             states.append(layer(states[-1], real, bias))
+        return states
+
+    def forward(self, x: Tensor, real: Tensor, skip: int = 0) -> tuple[Memory, list[Tensor]]:
+        """The output, and the states after 0, 1, 2... layers. `skip` leaves out the lowest."""
+        states = self.climb(x, real, skip)
         return Memory(self.norm(states[-1]), real), states
 
 

@@ -3,14 +3,18 @@
 The plan is that of UnitY (Inaguma et al. 2023), with a second pass that is not autoregressive.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from s2ut.errors import UserError
 from s2ut.models.config import TwoPassConfig
-from s2ut.models.layers import embedding
-from s2ut.models.losses import Loss, cross_entropy, ctc, lengths_of, teacher_forcing, with_end
+from s2ut.models.losses import Loss, cross_entropy, lengths_of, teacher_forcing, with_end
 from s2ut.models.network import Batch, Network, Spoken, tap
+from s2ut.models.source_text import SourceText
+from s2ut.models.subsamplers import Merge
 from s2ut.models.symbols import Symbols
 from s2ut.models.text_to_unit import UNIT_STAGES
 from s2ut.models.transformer import Decoder, Memory
@@ -28,36 +32,42 @@ class TwoPass(Network):
         self.config, self.subwords = config, symbols.texts["target"]
         self.decoder = Decoder(config.decoder, len(self.subwords), self.width, len(symbols.targets))
         self.text_to_unit = UNIT_STAGES[config.unit_stage](config, symbols)
-        self.tap = tap(config.source_ctc_layer, 2 / 3, config.encoder.layers, "source_ctc_layer")
+        layers = config.encoder.layers
+        self.low = tap(config.source_letter_layer, 0.4, layers, "source_letter_layer")
+        self.high = tap(config.source_subword_layer, 0.8, layers, "source_subword_layer")
+        if self.low > self.high:
+            raise UserError(
+                f"model.source_letter_layer, {self.low}, is above source_subword_layer, {self.high}"
+            )
+        self.norms = nn.ModuleList(nn.LayerNorm(self.width) for _ in range(2))
+        self.merge = Merge(self.width)
         self.source = None
         if "source" in symbols.texts:
-            count = len(symbols.texts["source"])
-            self.source = nn.ModuleDict(
-                {
-                    "norm": nn.LayerNorm(self.width),
-                    "ctc": nn.Linear(self.width, count),
-                    "embed": embedding(count, self.width),
-                }
-            )
+            self.source = SourceText(symbols.texts["source"], self.width)
 
-    def source_logits(self, states: list[Tensor]) -> Tensor:
-        """CTC's, of the source text, from the encoder's states."""
-        assert self.source is not None
-        return self.source["ctc"](self.source["norm"](states[self.tap]))
+    def encode(self, speech: Tensor, frames: Tensor) -> tuple[Memory, list[Memory]]:
+        """With source text, also the states that hold its letters, and its subwords' logits."""
+        x, real = self.subsample(speech, frames)
+        taps = [Memory(self.norms[0](self.encoder.climb(x, real, 0, self.low)[-1]), real)]
+        x, real = self.merge.halved(taps[0].states, real)
+        x = self.norms[1](self.encoder.climb(x, real, self.low, self.high)[-1])
+        if self.source is not None:
+            taps.append(Memory(self.source.logits(x), real))
+            x = x + self.source.guessed(taps[1].states)
+        return self.encoder(x, real, skip=self.high)[0], taps
 
     def _read(self, batch: Batch) -> tuple[Memory, dict[str, Loss]]:
         """Encode the rows' speech, or else their source text, or else nothing."""
+        source = batch["source"]
         if batch["speech"] is not None and batch["frames"] is not None:
-            memory, states = self.encode(batch["speech"], batch["frames"])
+            memory, taps = self.encode(batch["speech"], batch["frames"])
             if self.source is None:
                 return memory, {}
-            logits = self.source_logits(states)
-            frames, weight = memory.real.sum(dim=1), self.config.source_ctc_weight
-            return memory, {"source_ctc": ctc(logits, frames, batch["source"], weight)}
-        if self.source is not None and lengths_of(batch["source"]).all():
-            x = self.source["embed"](batch["source"]) * self.width**0.5
-            return self.encoder(x, batch["source"] != PAD, skip=self.tap)[0], {}
-        return Memory.blank(len(batch["target"]), self.width, batch["target"].device), {}
+            low, heard = taps
+            return memory, self.source.losses(low, heard, source, self.config.source_ctc_weight)
+        if self.source is not None and lengths_of(source).all():
+            return self.encoder(self.source.written(source), source != PAD, self.high)[0], {}
+        return Memory.blank(len(source), self.width, source.device), {}
 
     def losses(self, batch: Batch) -> dict[str, Loss]:
         memory, source_losses = self._read(batch)
@@ -66,6 +76,8 @@ class TwoPass(Network):
         text = cross_entropy(self.decoder.logits(output), subwords, self.config.label_smoothing)
         losses = {"text": text, **source_losses}
         spoken = (lengths_of(batch["units"]) > 0) & (lengths_of(subwords) > 0)
+        if self.training:
+            spoken &= spoken.cumsum(dim=0) <= math.ceil(self.config.unit_share * len(spoken))
         if spoken.any():
             inputs = output, subwords, batch["language"], batch["units"], batch["durations"]
             losses |= self.text_to_unit.losses(*(tensor[spoken] for tensor in inputs))
@@ -87,5 +99,6 @@ class TwoPass(Network):
         tables["decoder.embed"] = self.subwords.symbols
         tables["decoder.language"] = self.symbols.languages
         if self.source is not None:
-            tables["source.ctc"] = tables["source.embed"] = self.symbols.texts["source"].symbols
+            tables["source.embed"] = self.symbols.texts["source"].symbols
+            tables["source.letters"] = self.source.spelling.letters
         return tables

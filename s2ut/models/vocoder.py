@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from s2ut.devices import half_on_gpu
 from s2ut.kernels import PackedConv, convolve
 from s2ut.models.config import GeneratorConfig
-from s2ut.models.layers import Conv, DurationPredictor, stretch, zero_padding
+from s2ut.models.layers import Conv, DurationPredictor, MeanDurationPredictor, stretch, zero_padding
 from s2ut.units.runs import HOP
 
 SLOPE = 0.1
@@ -134,7 +134,8 @@ class Vocoder(nn.Module):
     def __init__(self, config: GeneratorConfig, clusters: int, voices: int = 1) -> None:
         super().__init__()
         self.embed = nn.Embedding(clusters, config.embedding)
-        self.durations = DurationPredictor(
+        predictor = DurationPredictor if config.kind == "hifigan" else MeanDurationPredictor
+        self.durations = predictor(
             config.embedding, config.duration_channels, config.duration_dropout
         )
         self.voices = nn.Embedding(voices, config.embedding) if voices > 1 else None

@@ -32,10 +32,9 @@ def _shared(config: TranslatorConfig) -> dict[str, Any]:
 def step_config(config: TranslatorConfig, kind: str) -> TwoPassConfig:
     """A network for one step, at the sizes of the run's model."""
     two_pass = config if isinstance(config, TwoPassConfig) else TwoPassConfig(**_shared(config))
-    if kind == "recogniser":  # CTC writes its text, and needs the source's short pieces
-        return replace(two_pass, kind=kind, target_subwords=two_pass.source_subwords)
-    subwords = two_pass.target_subwords
-    return replace(two_pass, kind=kind, pretrained=PretrainedConfig(), source_subwords=subwords)
+    if kind == "recogniser":
+        return replace(two_pass, kind=kind, target_subwords=two_pass.recogniser_subwords)
+    return replace(two_pass, kind=kind, pretrained=PretrainedConfig())
 
 
 def transcribed(corpora: dict[Pair, Corpus], side: str) -> dict[Pair, Corpus]:

@@ -36,7 +36,7 @@ MAY_BE_ZERO = (
     *("patience", "workers", "adversarial_from", "conv_kernel", "_masks", "_subwords"),
     *("perturb.tempo", "perturb.warp", "perturb.colour", "perturb.noise"),
     *("length_penalty", "max_len_a", "max_len_b", "frequency_width", "time_width"),
-    *("launcher.gpus", "launcher.requeues", "train.muon"),
+    *("launcher.gpus", "launcher.requeues", "muon", "text_passes"),
 )
 
 
@@ -141,6 +141,8 @@ def _faults(settings: Settings) -> Iterator[str]:
         yield "vocoder.model takes a trained vocoder and vocoder.corpus trains one. Give only one"
     if vocoder.segment_frames < 4 or vocoder.lr_decay > 1:
         yield "vocoder.segment_frames must be at least 4, and vocoder.lr_decay at most 1"
+    if vocoder.muon and vocoder.generator.kind == "hifigan":
+        yield "vocoder.muon is for the light generator"
     if train.init_parts and not train.init_from:
         yield "train.init_parts needs train.init_from"
     if not train.speeds or not all(0.5 <= speed <= 2 for speed in train.speeds):

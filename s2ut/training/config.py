@@ -25,6 +25,8 @@ class LoopConfig:
     max_minutes: float | None = None
     """Also stop after this much training time."""
     lr: float = 5e-4
+    muon: float = 0.0
+    """Above 0, Muon moves the layers' matrices instead of Adam, at this many times `lr`."""
     warmup_updates: int = 4_000
     """Published: 10,000, which would be a sixth of this shorter run."""
     betas: list[float] = field(default_factory=lambda: [0.9, 0.98])
@@ -76,8 +78,6 @@ class PerturbConfig:
 class TrainConfig(LoopConfig):
     """The translator's training: Adam, a linear warm-up, then inverse square root decay."""
 
-    muon: float = 0.0
-    """Above 0, Muon moves the layers' matrices instead of Adam, at this many times `lr`."""
     max_tokens: int = 20_000
     """A batch's size, in source frames of 10 ms."""
     batch_size: int | None = None

@@ -16,6 +16,7 @@ from s2ut.training.base import Criterion, Step, TaskConfig
 from s2ut.training.config import HubertConfig
 from s2ut.training.excerpts import Excerpts, ExcerptTask
 from s2ut.training.launch import INVERSE_SQRT, Job, launch
+from s2ut.training.optimisers import assign_muon
 
 NAME = "s2ut_hubert"
 
@@ -38,7 +39,10 @@ class HubertModel(BaseFairseqModel):
 
     @classmethod
     def build_model(cls, cfg: HubertModelConfig, task: HubertTask) -> Self:
-        return cls(MaskedPrediction(hubert_model(task.settings.as_hub_config()), cfg.labels))
+        hubert = hubert_model(task.settings.as_hub_config())
+        if task.settings.muon:
+            assign_muon(hubert, type(hubert.encoder))
+        return cls(MaskedPrediction(hubert, cfg.labels))
 
     def export(self) -> dict[str, Tensor]:
         return self.network.hubert.state_dict()

@@ -39,7 +39,7 @@ class Job:
     title: str
     model: dict[str, Any]
     rates: dict[str, float]
-    """The peak learning rate of each optimiser."""
+    """The peak learning rate of each optimiser but Muon."""
     schedule: dict[str, Any]
     batches: dict[str, Any]
     update_freq: int = 1
@@ -50,12 +50,13 @@ class Job:
 def fairseq_config(job: Job, folder: Path, config: LoopConfig, seed: int) -> DictConfig:
     optimiser = {name: getattr(config, name) for name in ("betas", "weight_decay", "precision")}
     schedule = {**job.schedule, "warmup_updates": max(config.warmup_updates, 1)}
+    rates = job.rates | ({MUON: config.lr * config.muon} if config.muon else {})
     groups = {
         group: {
             "optimizer": {**optimiser, "_name": MUON if group == MUON else ADAMW, "lr": [rate]},
             "lr_scheduler": schedule,
         }
-        for group, rate in job.rates.items()
+        for group, rate in rates.items()
     }
     workers = min(max(usable_cores() - 1, 1), 8) if torch.cuda.is_available() else 0
     settings = {
@@ -85,7 +86,7 @@ def fairseq_config(job: Job, folder: Path, config: LoopConfig, seed: int) -> Dic
         "dataset": {
             **job.batches,
             "valid_subset": "dev",
-            "required_batch_size_multiple": 1,
+            "required_batch_size_multiple": 1,  # above 1, fairseq drops the batches that don't fit
             "num_workers": workers if config.workers is None else config.workers,
             "data_buffer_size": 0,  # the loaders work ahead already
             "validate_interval": NEVER,  # in epochs; we count in updates

@@ -33,6 +33,12 @@ def assign_optimiser(weights: Iterable[Tensor], group: str) -> None:
         vars(weight)["param_group"] = group
 
 
+def assign_muon(network: nn.Module, *layers: type[nn.Module]) -> None:
+    """To the matrices in such layers. Not to tables, whose rows learn at their own pace."""
+    parts = (part for part in network.modules() if isinstance(part, layers))
+    assign_optimiser((w for part in parts for w in part.parameters() if w.ndim == 2), MUON)
+
+
 @register_optimizer(ADAMW, dataclass=OptimiserConfig)
 class FusedAdamW(FairseqOptimizer):
     """fairseq's own Adam is a Python loop over the weights. PyTorch's is one kernel."""

@@ -17,10 +17,11 @@ from torch import Tensor
 from s2ut.formats.files import read_json
 from s2ut.inference.model_folder import ModelFolder, load_vocoder
 from s2ut.inference.speaker import Speaker
+from s2ut.models.config import TwoPassConfig
 from s2ut.models.losses import Loss
 from s2ut.models.network import Batch, Network, Trainable
 from s2ut.models.registry import Blueprint, copy_parts
-from s2ut.models.subsamplers import PlanarSubsampler
+from s2ut.models.subsamplers import Merge, PlanarSubsampler
 from s2ut.models.symbols import Symbols
 from s2ut.models.transformer import DecoderLayer, EncoderLayer
 from s2ut.pretrained.speech_encoders import load_encoder
@@ -30,7 +31,7 @@ from s2ut.training.config import TrainConfig
 from s2ut.training.dev_score import greedy_units, overlap
 from s2ut.training.examples import BLUEPRINT, TranslatorData
 from s2ut.training.launch import INVERSE_SQRT, Job, launch
-from s2ut.training.optimisers import MUON, assign_optimiser
+from s2ut.training.optimisers import assign_muon, assign_optimiser
 from s2ut.training.translator_data import TranslatorDataset
 
 NAME = "s2ut_translator"
@@ -51,6 +52,9 @@ class TranslatorTask(Task):
 
     def load_dataset(self, split: str, **_: Any) -> None:
         data = TranslatorData.load(self.folder / f"{split}.json")
+        config = self.blueprint.config
+        if split == "train" and isinstance(config, TwoPassConfig):
+            data = data.with_text(config.text_passes)
         symbols = Symbols.load(self.blueprint.targets, self.folder)
         rate = self.blueprint.frontend().rate
         self.datasets[split] = TranslatorDataset(
@@ -88,10 +92,8 @@ class TranslatorModel(BaseFairseqModel):
     def build_model(cls, cfg: TranslatorModelConfig, task: TranslatorTask) -> Self:
         blueprint, settings = task.blueprint, task.settings
         network = blueprint.build(task.folder)
-        if settings.muon:  # not for tables of symbols, whose rows learn at their own pace
-            hidden = (EncoderLayer, DecoderLayer, PlanarSubsampler)
-            parts = (p for m in network.modules() if isinstance(m, hidden) for p in m.parameters())
-            assign_optimiser((weight for weight in parts if weight.ndim == 2), MUON)
+        if settings.muon:
+            assign_muon(network, EncoderLayer, DecoderLayer, PlanarSubsampler, Merge)
         if network.pretrained is not None:
             assert cfg.pretrained and blueprint.pretrained
             network.pretrained = load_encoder(
@@ -144,7 +146,6 @@ def train_translator(
     scored: bool,
 ) -> None:
     rates = {"default": config.lr} | ({"pretrained": config.lr * lr_scale} if pretrained else {})
-    rates |= {MUON: config.lr * config.muon} if config.muon else {}
     job = Job(
         NAME,
         f"training {title}",

@@ -1,7 +1,7 @@
 """The translator's rows as a fairseq dataset."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,9 @@ from s2ut.text.vocabulary import PAD
 from s2ut.training.config import TrainConfig
 from s2ut.training.examples import Example, TranslatorData
 
-FRAMES_A_LETTER = 7  # to size rows that have no source speech
+ROWS_MULTIPLE = 8
+SPOKEN, WRITTEN = 7, 2
+"""What a letter costs, in frames, in a row with no source speech: with units, and without."""
 
 
 def balanced(groups: Sequence[np.ndarray], temperature: float) -> np.ndarray:
@@ -28,6 +30,20 @@ def balanced(groups: Sequence[np.ndarray], temperature: float) -> np.ndarray:
     counts = [round(largest * (len(rows) / largest) ** (1 / temperature)) for rows in groups]
     shuffled = (np.random.permutation(rows) for rows in groups)
     return np.concatenate([np.resize(rows, n) for rows, n in zip(shuffled, counts, strict=True)])
+
+
+def batch_ends(sizes: np.ndarray, budget: int, most_rows: int | None) -> Iterator[int]:
+    """Where to cut rows, none of them over `budget`, into batches that are within it once padded.
+
+    Batches have few different counts of rows, since a CPU compiles and keeps kernels for each.
+    """
+    end = 0
+    while end < len(sizes):
+        longest = np.maximum.accumulate(sizes[end : end + budget // sizes[end]][:most_rows])
+        count = int((longest * np.arange(1, len(longest) + 1) <= budget).sum())
+        if count > ROWS_MULTIPLE and end + count < len(sizes):
+            count -= count % ROWS_MULTIPLE
+        yield (end := end + count)
 
 
 class TranslatorDataset(FairseqDataset):
@@ -45,7 +61,8 @@ class TranslatorDataset(FairseqDataset):
         def size(example: Example, store: ArrayStore) -> int:
             if example.speech:
                 return store.length(example.speech) * 100 // rate
-            return FRAMES_A_LETTER * max(len(example.source), len(example.target))
+            letters = max(len(example.source), len(example.target))
+            return letters * (SPOKEN if example.units else WRITTEN)
 
         sizes = [size(example, store) for store in self.features for example in self.examples]
         # A row longer than a batch becomes a batch of its own, where fairseq would refuse it.
@@ -80,10 +97,11 @@ class TranslatorDataset(FairseqDataset):
         # A little noise in the lengths gives each row new neighbours at each epoch.
         return indices[np.argsort(self.sizes[indices] * np.random.uniform(1, 1.05, len(rows)))]
 
-    def batch_by_size(self, indices: np.ndarray, **limits: Any) -> list[np.ndarray]:
+    def batch_by_size(self, indices: np.ndarray, **_: Any) -> list[np.ndarray]:
         kinds, batches = self.kinds[indices % len(self.examples)], []
-        for kind in np.unique(kinds):
-            batches += super().batch_by_size(indices[kinds == kind], **limits)
+        for rows in (indices[kinds == kind] for kind in np.unique(kinds)):
+            cuts = batch_ends(self.sizes[rows], self.config.max_tokens, self.config.batch_size)
+            batches += np.split(rows, list(cuts)[:-1])
         return batches
 
     def _text(self, side: str, texts: list[str]) -> torch.Tensor:

@@ -19,12 +19,12 @@ from torch.nn.utils.parametrizations import weight_norm
 
 from s2ut.models.discriminators import Discriminators, LogMel
 from s2ut.models.losses import Loss
-from s2ut.models.vocoder import HiFiGAN, Vocoder
+from s2ut.models.vocoder import HiFiGAN, LightBlock, Vocoder
 from s2ut.training.base import SAMPLES, Criterion, Step, TaskConfig
 from s2ut.training.config import VocoderConfig
 from s2ut.training.excerpts import Excerpts, ExcerptTask
 from s2ut.training.launch import Job, launch
-from s2ut.training.optimisers import assign_optimiser
+from s2ut.training.optimisers import assign_muon, assign_optimiser
 
 NAME = "s2ut_vocoder"
 SAMPLE_UNITS = 300
@@ -69,6 +69,8 @@ class VocoderModel(BaseFairseqModel):
             for module in list(self.vocoder.generator.modules()):
                 if isinstance(module, nn.Conv1d | nn.ConvTranspose1d):
                     weight_norm(module)
+        if config.muon:
+            assign_muon(self.vocoder, LightBlock)
         self.adversarial_from, self.updates = config.adversarial_from, 0
         if self.adversarial_from is not None:
             self.discriminators = Discriminators(config.discriminator_channels)

@@ -14,6 +14,7 @@ Work = Annotated[Path, typer.Option(help="Where to work. Finished steps there ar
 Json = Annotated[Path | None, typer.Option("--json", help="Also write the results here.")]
 Speech = Annotated[Path | None, typer.Option(help="A folder of recordings to cut clips from.")]
 Data = Annotated[Path | None, typer.Option(envvar="S2UT_TEST_DATA", help="Or the test data's.")]
+Tatoeba = Annotated[Path, typer.Option(envvar="S2UT_TEST_DATA", help="Holds tatoeba/en-mr.tsv.")]
 Overrides = Annotated[list[str] | None, typer.Argument(help="Settings, as for s2ut run.")]
 
 
@@ -77,7 +78,7 @@ def quality(
 
 @app.command("open")
 def open_vocabulary(
-    data: Annotated[Path, typer.Option(envvar="S2UT_TEST_DATA", help="Holds tatoeba/en-mr.tsv.")],
+    data: Tatoeba,
     overrides: Overrides = None,
     minutes: Annotated[float, typer.Option(min=0.01, help="Of training, for each side.")] = 30,
     split: Annotated[Literal["dev", "test"], typer.Option(help="Choose settings on dev.")] = "test",
@@ -110,15 +111,18 @@ def digits(
 
 @app.command()
 def options(
+    data: Tatoeba,
     overrides: Overrides = None,
+    minutes: Annotated[float, typer.Option(min=0.01, help="Of training, for each case.")] = 4,
     case: Annotated[list[str] | None, typer.Option(help="Only these cases.")] = None,
-    work: Work = Path("exp/bench-options"),
+    work: Work = Path("exp/bench-open"),
     json_file: Json = None,
 ) -> None:
-    """ASR-BLEU after a short training on the demo's corpus, with each option in turn."""
+    """ASR-BLEU on an open vocabulary after a short training, with each option in turn."""
     from tools.bench.options import measure
 
-    _show(measure(work.absolute(), case or [], overrides or []), json_file)
+    results = measure(data / "tatoeba", work.absolute(), minutes, case or [], overrides or [])
+    _show(results, json_file)
 
 
 @app.command()

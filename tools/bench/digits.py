@@ -89,7 +89,8 @@ def accuracy(data: Path, work: Path, name: str, overrides: list[str]) -> dict[st
     write_corpus(data, root, case)
     pairs = ",".join(f"en-{language}" for language in case.languages)
     words = [f"pairs=[{pairs}]", f"corpus.root={root}", f"out={work}", "recipe=quick"]
-    outcome = run(load_settings([*words, "until=translate", *overrides]))
+    words += ["units.clusters=100", "until=translate"]  # ten words have too few frames for more
+    outcome = run(load_settings([*words, *overrides]))
     templates = {
         (language, digit): _features(path)
         for language in case.languages

@@ -1,12 +1,11 @@
 """Our two-pass model beside stock's S2UT on Tatoeba's sentences, and what each stage loses."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import jiwer
-import torch
 
 from s2ut.audio import files as audio
 from s2ut.audio.pauses import trim
@@ -23,10 +22,11 @@ from s2ut.text.normalise import normalise
 from tools import synthesise
 from tools.bench.quality import TUNED, evaluate, stock_curve, switch
 
+ENDLESS = "train.max_updates=1000000"
 LINES = ("text", "true_units", "reference_speech")
 
 
-def _figure(scores: dict[str, Any]) -> dict[str, float]:
+def figure(scores: dict[str, Any]) -> dict[str, float]:
     return {"bleu": round(scores["bleu"], 2), "interval": round(scores["intervals"]["bleu"], 2)}
 
 
@@ -40,13 +40,12 @@ def _each_pass(
     for number, row in enumerate(rows):
         assert row.source
         features = system.frontend(trim(audio.read(Path(row.source.path))))
-        memory, states = network.encode(*speech_batch([features], system.device))
-        logits: torch.Tensor = network.source_logits(states)[0]
+        memory, (_, heard) = network.encode(*speech_batch([features], system.device))
         [spoken] = network.finish(
             memory, [network.subwords.encode(normalise(row.tgt_text, "en"))], 0
         )
         audio.write(path := folder / f"{number}.wav", *system.speakers[0].speak([spoken.units]))
-        yield network.symbols.texts["source"].decode(greedy(logits.cpu().numpy())), path
+        yield network.symbols.texts["source"].decode(greedy(heard.states[0].cpu().numpy())), path
 
 
 def stages(current: Run, split: str, scores: dict[str, Any]) -> dict[str, Any]:
@@ -60,32 +59,37 @@ def stages(current: Run, split: str, scores: dict[str, Any]) -> dict[str, Any]:
     return {
         "source_cer": round(100 * jiwer.cer(said, heard), 1),
         "source_wer": round(100 * jiwer.wer(said, heard), 1),
-        "true_text_spoken": _figure(score(spoken, references, pair.target, intervals=True)),
-        **{line: _figure(scores[line]) for line in LINES},
+        "true_text_spoken": figure(score(spoken, references, pair.target, intervals=True)),
+        **{line: figure(scores[line]) for line in LINES},
         "bleu_lost": {name: round(lost, 1) for name, lost in stage_losses(scores).items()},
     }
+
+
+def prepared(table: Path, work: Path, overrides: list[str]) -> tuple[Run, list[str]]:
+    """A run as far as its vocoder, and its settings."""
+    words = ["pair=mr-en", "recipe=quick", f"corpus.root={work / 'corpus'}", f"out={work}"]
+    words += [f"work={work}", *overrides]
+    base = load_settings([*words, "until=vocoder"])
+    if base.corpus.root and not Path(base.corpus.root, "test.tsv").exists():
+        synthesise.build(table, Path(base.corpus.root))
+    return run(base), words
 
 
 def measure(
     table: Path, work: Path, minutes: float, split: str, with_stock: bool, overrides: list[str]
 ) -> dict[str, Any]:
-    words = ["pair=mr-en", "recipe=quick", f"corpus.root={work / 'corpus'}", f"out={work}"]
-    base = load_settings([*words, "until=vocoder", *overrides])
-    if base.corpus.root and not Path(base.corpus.root, "test.tsv").exists():
-        synthesise.build(table, Path(base.corpus.root))
-    current = run(base)
-    switch(
-        current, replace(base, train=replace(base.train, max_updates=10**6, max_minutes=minutes))
-    )
+    current, words = prepared(table, work, overrides)
+    base = current.settings
+    switch(current, load_settings([*words, "until=train", ENDLESS, f"train.max_minutes={minutes}"]))
     current.train()
     current.publish()
     ours = evaluate(current, split, ceilings=True)
-    results = {"ours": _figure(ours)["bleu"], "minutes": minutes, "split": split}
-    details = {"ours": _figure(ours), "stages": stages(current, split, ours)}
+    results = {"ours": figure(ours)["bleu"], "minutes": minutes, "split": split}
+    details = {"ours": figure(ours), "stages": stages(current, split, ours)}
     if with_stock:
         [peer] = stock_curve(
             current, base, TUNED, base.seed, (round(60 * minutes),), split
         ).values()
-        results["stock"] = _figure(peer)["bleu"]
-        details |= {"stock": _figure(peer), "stock_settings": asdict(TUNED)}
+        results["stock"] = figure(peer)["bleu"]
+        details |= {"stock": figure(peer), "stock_settings": asdict(TUNED)}
     return results | {"details": details}

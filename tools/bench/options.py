@@ -1,100 +1,94 @@
-"""Short trainings on the demo's corpus, each with one option changed. All share one vocoder."""
+"""Short trainings on the open-vocabulary corpus, each with one option changed.
 
-import shutil
-import time
-from collections.abc import Callable
+All get the same time, units and vocoder, and are scored on dev.
+"""
+
+import random
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from s2ut import Translator
-from s2ut.corpora.rows import COLUMNS, Corpus
+from s2ut.corpora.rows import COLUMNS, Corpus, Utterance
+from s2ut.corpora.synthetic import VOICES, read_aloud
 from s2ut.formats.tables import write_table
 from s2ut.recipe.compose import load_settings
-from s2ut.recipe.run import Run, run
+from s2ut.recipe.run import run
+from s2ut.text.normalise import normalise
+from tools.bench.open_vocabulary import ENDLESS, figure, prepared
 from tools.bench.quality import evaluate
+from tools.synthesise import split_pairs
 
-UPDATES = 600
-PARALLEL_SENTENCES = 100
-HUB_ENCODER = ["model.pretrained.name=openai/whisper-tiny", "model.encoder.layers=2"]
-Cells = dict[str, str]
+HINDI_DEV = 300
+HUB_ENCODER = ["model.pretrained.name=openai/whisper-tiny", "model.encoder.layers=3"]
 
 
-def _write(corpus: Corpus, root: Path, change: Callable[[str, Cells], list[Cells]]) -> list[str]:
-    """Write the corpus with its rows passed through `change`. Returns its settings."""
+def _cells(u: Utterance, spoken: bool = True) -> list[str]:
+    clips = (clip.path if clip and spoken else "" for clip in (u.source, u.target))
+    return [u.id, *clips, u.src_text, u.tgt_text]
+
+
+def _write(root: Path, **splits: Iterable[list[str]]) -> None:
     root.mkdir(parents=True, exist_ok=True)
-    for split, utterances in corpus.items():
-        rows = []
-        for u in utterances:
-            assert u.source and u.target
-            cells = u.id, u.source.path, u.target.path, u.src_text, u.tgt_text
-            rows += change(split, dict(zip(COLUMNS, cells, strict=False)))
-        write_table(root / f"{split}.tsv", COLUMNS, [[r.get(c, "") for c in COLUMNS] for r in rows])
-    return ["corpus=folder", f"corpus.root={root}"]
+    for split, rows in splits.items():
+        write_table(root / f"{split}.tsv", COLUMNS[:5], list(rows))
 
 
-def _variants(corpus: Corpus, work: Path) -> dict[str, list[str]]:
-    first_ids = {u.tgt_text: u.id for u in reversed(corpus["train"])}
-    parallel = list(dict.fromkeys(u.tgt_text for u in corpus["train"]))[:PARALLEL_SENTENCES]
+def _hindi(table: Path, marathi: Corpus, root: Path) -> None:
+    """Its targets have speech where the Marathi corpus does. No dev sentence trains either pair."""
+    if (root / "dev.tsv").exists():
+        return
+    known = {
+        normalise(u.tgt_text, "en"): (split, u) for split, rows in marathi.items() for u in rows
+    }
+    rng, rows = random.Random(0), {"train": list[list[str]](), "dev": list[list[str]]()}
+    root.mkdir(parents=True, exist_ok=True)
+    for number, sentence in enumerate(split_pairs(table, "en", 0, 0)):
+        split, twin = known.get(normalise(sentence.target, "en"), ("train", None))
+        if split == "train":
+            split = "dev" if not twin and len(rows["dev"]) < HINDI_DEV else "train"
+            file, text = f"{number}.wav", sentence.sources[0]
+            read_aloud(text, f"hi+{rng.choice(VOICES[split])}", rng, root / file)
+            spoken = twin.target.path if twin and twin.target else ""
+            rows[split].append([str(number), file, spoken, text, sentence.target])
+    _write(root, **rows)
 
-    def few(split: str, row: Cells) -> list[Cells]:
-        return [row] if split != "train" or row["tgt_text"] in parallel else []
 
-    def one_sided(split: str, row: Cells) -> list[Cells]:
-        parts = [("src_audio", "src_text"), ("src_text", "tgt_text"), ("tgt_text", "tgt_audio")]
-        parts = parts if first_ids.get(row["tgt_text"]) == row["id"] else parts[:1]
-        split_up = [{"id": f"{row['id']}-{a}", a: row[a], b: row[b]} for a, b in parts]
-        return few(split, row) or split_up
-
-    def unspoken(_: str, row: Cells) -> list[Cells]:
-        return [row | {"tgt_audio": ""}]
-
-    few_pairs = _write(corpus, work / "corpora/few", few)
-    mixed = _write(corpus, work / "corpora/one-sided", one_sided)
-    longer = f"train.max_updates={3 * UPDATES}"
+def _cases(corpus: Corpus, hindi: Path, root: Path, minutes: float) -> dict[str, list[str]]:
+    train, dev = list(enumerate(corpus["train"])), list(map(_cells, corpus["dev"]))
+    _write(root / "fifth", train=(_cells(u) for n, u in train if n % 5 == 0), dev=dev)
+    _write(root / "fifth-and-text", train=(_cells(u, n % 5 == 0) for n, u in train), dev=dev)
+    _write(root / "mr-en", **{split: map(_cells, rows) for split, rows in corpus.items()})
+    _hindi(hindi, corpus, root / "hi-en")
     return {
-        "durations": [],
+        "quick": [],
+        "no_text_passes": ["model.text_passes=0"],
         "ctc": ["model.unit_stage=ctc"],
         "speed_perturbation": ["train.speeds=[0.9,1.0,1.1]"],
-        "hub_encoder": [*HUB_ENCODER, f"model.pretrained.freeze_updates={UPDATES * 3 // 4}"],
-        "few_pairs": few_pairs,
-        "few_pairs_and_one_sided_rows": mixed,
-        "few_pairs_longer": [*few_pairs, longer],
-        "few_pairs_and_one_sided_rows_longer": [*mixed, longer],
-        "few_pairs_from_a_trained_encoder": [
-            *few_pairs,
-            f"train.init_from={work / 'first'}",
-            "train.init_parts=[subsampler,encoder]",
-        ],
-        "synthesised_targets": [
-            *_write(corpus, work / "corpora/unspoken", unspoken),
-            "corpus.synthesise=piper:en_US-ljspeech-medium",
-        ],
-        "cascade": ["system=cascade"],
-        "s2ut_on_hub_encoder": ["model=s2ut_small", *HUB_ENCODER],
+        "pretrained_encoder": HUB_ENCODER,
+        "cascade": ["system=cascade", f"train.max_minutes={minutes / 3}"],
+        "a_fifth": [f"corpus.root={root / 'fifth'}"],
+        "a_fifth_and_text": [f"corpus.root={root / 'fifth-and-text'}", "model.text_passes=0"],
+        "hindi": ["pair=hi-en", f"corpus.root={root}"],
+        "hindi_and_marathi": ["pair=null", "pairs=[hi-en,mr-en]", f"corpus.root={root}"],
     }
 
 
-def _translation_seconds(current: Run) -> float:
-    [corpus] = current.corpora.values()
-    translator = Translator.load(current.folder)
-    clips = [u.source.path for u in corpus["test"] if u.source]
-    translator.translate(clips)
-    started = time.perf_counter()
-    translator.translate(clips)
-    return round(time.perf_counter() - started, 2)
-
-
-def measure(work: Path, only: list[str], overrides: list[str]) -> dict[str, Any]:
-    words = ["pair=hi-en", "corpus=demo", "recipe=quick", f"out={work}", "until=train"]
-    words += [f"train.max_updates={UPDATES}", *overrides]
-    first = run(load_settings(words))
-    shutil.copytree(work / "model", work / "first", dirs_exist_ok=True)
+def measure(
+    tables: Path, work: Path, minutes: float, only: list[str], overrides: list[str]
+) -> dict[str, Any]:
+    """`tables`: the folder of Tatoeba's `en-mr.tsv` and `en-hi.tsv`."""
+    first, words = prepared(tables / "en-mr.tsv", work, overrides)
     [corpus], results = first.corpora.values(), {}
-    for name, changes in _variants(corpus, work).items():
+    # Any trained model will do, to lend its vocoder and codebook.
+    lender = run(load_settings([*words, "until=train", "train.max_updates=1", f"out={work}/voice"]))
+    words += ["until=train", ENDLESS, f"train.max_minutes={minutes}"]
+    words += [f"vocoder.model={lender.folder}"]
+    for name, changes in _cases(corpus, tables / "en-hi.tsv", work / "corpora", minutes).items():
         if name in only or not only:
-            current = run(load_settings([*words, f"vocoder.model={work / 'first'}", *changes]))
+            current = run(load_settings([*words, f"out={work / 'options' / name}", *changes]))
+            scores = {str(pair): evaluate(current, "dev", pair=pair) for pair in current.corpora}
             results[name] = {
-                "bleu": round(evaluate(current, "test")["bleu"], 1),
-                "translation_seconds": _translation_seconds(current),
+                pair: {"speech": figure(own), "text": figure(own["text"])}
+                for pair, own in scores.items()
             }
     return results

@@ -16,6 +16,7 @@ from s2ut.recipe.compose import load_settings
 from s2ut.recipe.config import Settings
 from s2ut.recipe.run import Run, run
 from s2ut.recipe.workspace import WEIGHTS
+from s2ut.text.languages import Pair
 from tools.bench import stock
 from tools.bench.stock import Candidate
 
@@ -40,8 +41,11 @@ def switch(current: Run, settings: Settings) -> None:
     current.make_plans()
 
 
-def evaluate(current: Run, split: str, ceilings: bool = False) -> dict[str, Any]:
-    [(pair, corpus)], side = current.corpora.items(), current.sides.get("en")
+def evaluate(
+    current: Run, split: str, ceilings: bool = False, pair: Pair | None = None
+) -> dict[str, Any]:
+    pair = pair or next(iter(current.corpora))
+    corpus, side = current.corpora[pair], current.sides.get("en")
     evaluation = current.evaluator.translate(pair, split, corpus[split])
     current.evaluator.score(
         evaluation, ceilings or split == "test", side.stores[split] if side else None
