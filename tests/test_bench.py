@@ -5,7 +5,7 @@ import pytest
 
 from helpers import rows_of, tiny_words
 from tools import synthesise
-from tools.bench import open_vocabulary, quality, speed
+from tools.bench import open_vocabulary, options, quality, speed
 from tools.bench.digits import warped_distance
 from tools.bench.stock import Candidate
 
@@ -23,25 +23,41 @@ def test_the_quality_benchmark_trains_and_scores_both_sides(corpus, hubert, tmp_
     assert "multitask_target_letter_loss" in log.read_text()
 
 
-def test_the_open_benchmark_synthesises_a_corpus_and_measures_each_stage(hubert, tmp_path):
+@pytest.fixture(scope="module")
+def numbers(hubert, tmp_path_factory):
+    """A folder with two tables and the corpus of the first, and settings for tiny runs on that."""
+    folder = tmp_path_factory.mktemp("numbers")
     pairs = [f"Number {n}.\tक्रमांक {n}\n" for n in range(9)] + ["number 3!\tतिसरा\n"]
-    (tmp_path / "pairs.tsv").write_text("".join(pairs), "utf-8")
-    synthesise.build(tmp_path / "pairs.tsv", tmp_path / "c", voice="espeak:en", dev=2, test=2)
-    splits = [rows_of(tmp_path / f"c/{split}.tsv") for split in ("train", "dev", "test")]
+    (folder / "en-mr.tsv").write_text("".join(pairs), "utf-8")
+    (folder / "en-hi.tsv").write_text("".join(f"Number {n}.\tअंक {n}\n" for n in range(13)), "utf-8")
+    synthesise.build(folder / "en-mr.tsv", folder / "c", voice="espeak:en", dev=2, test=2)
+    asr = "asr.model=facebook/wav2vec2-base-960h"
+    return folder, tiny_words(folder / "c", hubert, folder, "pair=mr-en", asr)
+
+
+def test_the_open_benchmark_synthesises_a_corpus_and_measures_each_stage(numbers):
+    folder, words = numbers
+    splits = [rows_of(folder / f"c/{split}.tsv") for split in ("train", "dev", "test")]
     said = [{row["tgt_text"][7] for row in rows} for rows in splits]
     assert list(map(len, said)) == [5, 2, 2] and len(set().union(*said)) == 9
-    words = tiny_words(
-        tmp_path / "c",
-        hubert,
-        tmp_path,
-        "pair=mr-en",
-        "until=vocoder",
-        "asr.model=facebook/wav2vec2-base-960h",
-    )
-    results = open_vocabulary.measure(tmp_path / "unused", tmp_path, 0.01, "dev", False, words)
+    results = open_vocabulary.measure(folder / "unused", folder, 0.01, "dev", False, words)
     stages = results["details"]["stages"]
     assert stages["source_cer"] > 0 and "interval" in stages["true_text_spoken"]
     assert results["ours"] + sum(stages["bleu_lost"].values()) == pytest.approx(100, abs=0.3)
+
+
+def test_the_options_benchmark_keeps_each_pair_s_dev_out_of_both_trainings(numbers, monkeypatch):
+    folder, words = numbers
+    monkeypatch.setattr(options, "HINDI_DEV", 2)
+    results = options.measure(
+        folder, folder, 0.01, ["a_fifth_and_text", "hindi_and_marathi"], words
+    )
+    assert [list(pairs) for pairs in results.values()] == [["mr-en"], ["hi-en", "mr-en"]]
+    train, dev = (
+        {row["tgt_text"] for p in folder.glob(f"corpora/*-en/{split}.tsv") for row in rows_of(p)}
+        for split in ("train", "dev")
+    )
+    assert len(dev) == 4 and not dev & train
 
 
 def test_warping_forgives_pace_and_not_order():

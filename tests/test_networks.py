@@ -13,12 +13,14 @@ from s2ut.devices import in_batches
 from s2ut.errors import UserError
 from s2ut.inference.search import beam_search
 from s2ut.inference.speaker import Speaker
+from s2ut.kernels import padded
 from s2ut.models.alignment import Aligner
 from s2ut.models.config import GeneratorConfig
-from s2ut.models.layers import Dropout
+from s2ut.models.layers import Dropout, MeanDurationPredictor
 from s2ut.models.registry import copy_parts
+from s2ut.models.spelling import Spelling
 from s2ut.models.vocoder import Vocoder
-from s2ut.text.vocabulary import EOS, PAD
+from s2ut.text.vocabulary import EOS, PAD, Vocabulary
 
 KINDS = [("s2ut", {}), ("two_pass", {}), ("two_pass", {"unit_stage": "ctc"})]
 
@@ -138,6 +140,51 @@ def test_the_aligner_learns_where_letters_are_from_pairs_alone():
         loss.backward()
         optimiser.step()
     assert torch.equal(found, durations)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_subwords_are_spelt_as_their_text(seed):
+    rng, subwords = np.random.default_rng(seed), Vocabulary.learn(TEXTS["source"], 10 * seed + 1)
+    words = " ".join(TEXTS["source"]).split()
+    texts = [" ".join(rng.choice(words, count)) for count in (3, 0, 9, 1)]
+    spelling = Spelling(subwords)
+    letters, _ = spelling(padded(list(map(subwords.encode, texts)), PAD))
+    spelt = ["".join(spelling.letters[i] for i in row if i != PAD) for row in letters]
+    assert [text.replace("▁", " ").strip() for text in spelt] == texts
+
+
+def test_mean_durations_keep_a_pace_that_rounding_would_lose():
+    predictor, x, real = (
+        MeanDurationPredictor(4, 4, 0.0),
+        torch.zeros(1, 100, 4),
+        torch.ones(1, 100),
+    )
+    durations = torch.tensor([[1, 1, 2, 1] * 25])
+    optimiser = torch.optim.Adam(predictor.parameters(), 0.01)
+    for _ in range(150):
+        optimiser.zero_grad()
+        predictor.loss(x, real > 0, durations).backward()
+        optimiser.step()
+    assert int(predictor.predict(x, real > 0).sum()) == pytest.approx(125, abs=2)
+
+
+def test_a_share_of_the_rows_trains_the_second_pass_and_all_are_validated():
+    network = tiny_network("two_pass", unit_share=0.25)
+    texts = {side: [network.symbols.texts[side].encode(TEXTS[side][2])] * 8 for side in TEXTS}
+    batch = {
+        "speech": torch.randn(8, 80, 80),
+        "frames": torch.full((8,), 80),
+        "language": torch.zeros(8, dtype=torch.long),
+        **{side: padded(rows, PAD) for side, rows in texts.items()},
+        "units": padded([[]] * 3 + [range(4, 16)] * 5, PAD),
+        "durations": padded([[]] * 3 + [[1] * 12] * 5, 0),
+    }
+    assert network.losses(batch)["units"].items == 5 * 12
+    losses = network.train().losses(batch)
+    assert losses["units"].items == 2 * 12
+    assert losses["source_letters"].items == 8 * len("▁किसान")
+    sum(loss.total for loss in losses.values()).backward()
+    assert all(weight.grad.any() for weight in network.parameters())
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

@@ -215,7 +215,7 @@ def test_a_run_starts_from_another_and_takes_its_vocoder(finished, corpus, huber
     for name, taken in [
         ("encoder.layers.1.ffn.up", True),
         ("decoder.embed", True),
-        ("source.ctc", False),
+        ("source.embed", False),
     ]:
         assert ours[f"{name}.weight"].allclose(theirs[f"{name}.weight"], atol=1e-5) == taken
 

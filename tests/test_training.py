@@ -20,9 +20,9 @@ from s2ut.training import launch, vocoder
 from s2ut.training.augment import perturb, specaugment
 from s2ut.training.config import PerturbConfig, SpecAugmentConfig, TrainConfig, VocoderConfig
 from s2ut.training.history import Validation, read_history, record, stalled, to_average
-from s2ut.training.optimisers import Muon
+from s2ut.training.optimisers import MUON, Muon
 from s2ut.training.trainer import Trainer, mended
-from s2ut.training.translator_data import balanced
+from s2ut.training.translator_data import balanced, batch_ends
 
 
 def training_folder(out, stage="train"):
@@ -182,12 +182,35 @@ def test_a_pretrained_encoder_is_frozen_and_then_trained(corpus, hubert, tmp_pat
     assert not torch.equal(late[f"pretrained.model.{name}"], start)
 
 
-def test_every_row_is_in_a_batch_whatever_its_size(corpus, hubert, tmp_path):
+@pytest.mark.parametrize(("passes", "rows"), [(0, 12), (2, 36)])
+def test_every_row_is_in_a_batch_whatever_its_size(corpus, hubert, tmp_path, passes, rows):
     """fairseq would drop or refuse rows over `max_tokens`, and trim batches to multiples of 8."""
-    run_tiny(corpus, hubert, tmp_path, "train.max_tokens=50", "train.max_updates=13")
+    words = "train.max_tokens=20", f"model.text_passes={passes}", f"train.max_updates={rows + 1}"
+    run_tiny(corpus, hubert, tmp_path, *words, "train.validate_every=50")
     lines = (training_folder(tmp_path) / "train.log").read_text().splitlines()
     epoch = json.loads(next(line for line in lines if "| train |" in line).split(" | ")[2])
-    assert (epoch["train_num_updates"], epoch["train_bsz"]) == ("12", "1")
+    assert (epoch["train_num_updates"], epoch["train_bsz"]) == (str(rows), "1")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_batches_hold_each_row_once_within_their_limits(seed):
+    rng = np.random.default_rng(seed)
+    budget, most = int(rng.integers(50, 3000)), [None, 5, 20][seed % 3]
+    sizes = np.sort(rng.integers(1, 45, rng.integers(1, 400)))
+    sizes += rng.integers(0, 5, len(sizes))
+    *full, last, rest = np.split(sizes, list(batch_ends(sizes, budget, most)))
+    assert len(last) and not len(rest)
+    assert all(len(b) * b.max() <= budget and len(b) <= (most or budget) for b in [*full, last])
+    assert all(0 < len(batch) < 8 or len(batch) in range(8, 400, 8) for batch in full)
+
+
+def test_muon_moves_the_matrices_of_every_kind_of_network(corpus, tmp_path):
+    words = [f"{name}.muon=1" for name in ("hubert", "vocoder", "train")]
+    run_tiny(corpus, None, tmp_path, "condition=constrained", "hubert.clusters=[8]", *words)
+    for stage in ("units", "vocoder", "train"):
+        last = training_folder(tmp_path, stage) / "checkpoints/checkpoint_last.pt"
+        state = torch.load(last, weights_only=False)["last_optimizer_state"][MUON]["state"]
+        assert state and all(own["mean"].ndim == 2 and own["mean"].any() for own in state.values())
 
 
 def test_muon_steps_as_pytorch_s_does():

@@ -7,3 +7,4 @@ subsampler: planar
 subsampler_channels: 128
 encoder: {conv_kernel: 15, dropout: 0.15, inner_dropout: 0.1}
 decoder: {layers: 4, heads: 4, dropout: 0.2, inner_dropout: 0.1}
+text_passes: 1

@@ -4,6 +4,8 @@
 defaults:
   - override /model: two_pass
   - override /vocoder: light
+units:
+  clusters: ${if_constrained:100,500}
 model:
   pretrained:
     name: ${if_constrained:null,facebook/w2v-bert-2.0}
@@ -13,6 +15,7 @@ model:
 train:
   max_updates: 30000
   lr: 1e-3
+  muon: 1.0
   warmup_updates: 2000
   weight_decay: 0.01
   max_tokens: 10000

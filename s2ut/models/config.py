@@ -117,7 +117,7 @@ class TwoPassConfig(TranslatorConfig):
         return {"source": self.source_subwords, "target": self.target_subwords}
 
 
-TRANSLATORS: dict[str, type[TranslatorConfig]] = {"s2ut": S2UTConfig, "two_pass": TwoPassConfig}
+TRANSLATORS = {config.kind: config for config in TranslatorConfig.__subclasses__()}
 
 
 @dataclass

@@ -33,7 +33,8 @@ SHARES = ("dropout", "label_smoothing", "betas")
 MAY_BE_ZERO = (
     *SHARES,
     *("seed", "_weight", "weight_decay", "warmup_updates", "freeze_updates", "clip_norm"),
-    *("patience", "workers", "adversarial_from", "conv_kernel", "_masks", "_subwords"),
+    *("patience", "workers", "adversarial_from", "conv_kernel", "_masks"),
+    *("target_subwords", "recogniser_subwords"),
     *("perturb.tempo", "perturb.warp", "perturb.colour", "perturb.noise"),
     *("length_penalty", "max_len_a", "max_len_b", "frequency_width", "time_width"),
     *("launcher.gpus", "launcher.requeues", "muon", "text_passes"),

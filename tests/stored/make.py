@@ -25,7 +25,7 @@ SHARED = """condition=constrained model.subsampler_channels=4 train.max_updates=
     hubert.layers=2 hubert.width=16 hubert.ffn=8 hubert.conv_channels=4 hubert.clusters=[8]"""
 TWO_PASS = [
     *stacks("encoder", "decoder", "letter_encoder", "unit_decoder"),
-    *("model.target_subwords=20", "vocoder.generator.channels=4"),
+    *("model.source_subwords=20", "model.target_subwords=20", "vocoder.generator.channels=4"),
     "vocoder.generator.light_layers=1",
 ]
 KINDS = {

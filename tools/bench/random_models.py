@@ -16,6 +16,7 @@ from s2ut.inference.config import SearchConfig
 from s2ut.inference.publishing import package
 from s2ut.models.config import GeneratorConfig, S2UTConfig
 from s2ut.models.fairseq_weights import translator_weights, vocoder_weights
+from s2ut.models.layers import MeanDurationPredictor
 from s2ut.models.registry import Blueprint
 from s2ut.models.symbols import Target
 from s2ut.models.transformer import Decoder
@@ -61,9 +62,10 @@ def _forbid(embedding: torch.Tensor, norm: nn.LayerNorm, symbols: list[int]) -> 
     embedding[symbols, 0] = -30
 
 
-def _lasting(projection: nn.Linear, frames: int) -> None:
+def _lasting(predictor: nn.Module, frames: int) -> None:
+    projection: Any = predictor.proj
     projection.weight.zero_()
-    projection.bias.fill_(np.log1p(frames))
+    projection.bias.fill_(np.log(frames + (not isinstance(predictor, MeanDurationPredictor))))
 
 
 def _publish(
@@ -123,7 +125,7 @@ def write_published(folder: Path) -> None:
     }
     torch.save(checkpoint, data / "checkpoint.pt")
     generator = CodeGenerator(HIFIGAN)
-    _lasting(generator.dur_predictor.proj, 50 // UNITS_A_SECOND)
+    _lasting(generator.dur_predictor, 50 // UNITS_A_SECOND)
     torch.save({"generator": generator.state_dict()}, data / "vocoder.pt")
     write_json(data / "vocoder.json", HIFIGAN)
     _publish(
@@ -156,10 +158,10 @@ def write_two_pass(folder: Path, pretrained: bool) -> None:
     decoder: Decoder = network.decoder
     others = [i for i, s in enumerate(network.subwords.symbols) if len(s) != 4 or s in SPECIALS]
     _forbid(decoder.embed.weight, decoder.norm, others)
-    _lasting(network.text_to_unit.durations.proj, 3)
+    _lasting(network.text_to_unit.durations, 3)
     network.text_to_unit.since_start.weight *= 100  # so that no two neighbouring frames are alike
     vocoder = Vocoder(settings.vocoder.generator, 100)
-    _lasting(vocoder.durations.proj, 1)
+    _lasting(vocoder.durations, 1)
     search = SearchConfig(
         settings.translate.beam, max_len_a=50 / 12 / 100 / network.LENGTH_SHARE, max_len_b=0
     )
