@@ -111,6 +111,7 @@ def tiny_network(kind, languages=("en",), texts=TEXTS, **changes):
     else:
         names = ("encoder", "letter_encoder", "unit_decoder")
         parts = {name: EncoderConfig(2, **small, conv_kernel=5) for name in names}
+        parts["encoder"].layers = 3  # one below each CTC, and one above both
         config = TwoPassConfig(subsampler="planar", **shared, **parts, **changes)
     sizes = config.vocabulary_sizes()
     vocabularies = {side: Vocabulary.learn(texts[side], sizes[side]) for side in texts}

@@ -55,7 +55,9 @@ def test_other_rows_are_not_tested_and_stale_results_are_refused(run_copy, other
     rows = rows_of(other / KEPT / "results.tsv")[1:]
     write_table(other / KEPT / "results.tsv", list(rows[0]), [list(row.values()) for row in rows])
     assert "Not tested" in compare([run_copy, other], "test", "plain")
-    with pytest.raises(UserError, match="It has test: name one with --test"):
+    assert "Not tested" not in (on_dev := compare([run_copy, other], "dev", "plain"))
+    assert "hi-en dev" in on_dev and "3 rows" in on_dev
+    with pytest.raises(UserError, match="It has dev, test: name one with --test"):
         compare([run_copy, other], "fleurs", "plain")
     write_json(
         other / KEPT / "about.json", read_json(other / KEPT / "about.json") | {"model_id": "0"}

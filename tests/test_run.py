@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 
 import s2ut
 from helpers import command, copy_corpus, done_work, rows_of, run_tiny, tiny_encoder, tiny_words
@@ -215,9 +216,20 @@ def test_a_run_starts_from_another_and_takes_its_vocoder(finished, corpus, huber
     for name, taken in [
         ("encoder.layers.1.ffn.up", True),
         ("decoder.embed", True),
-        ("source.embed", False),
+        ("merge", True),
+        ("source.embed", True),
+        ("text_to_unit.bridge", False),
     ]:
         assert ours[f"{name}.weight"].allclose(theirs[f"{name}.weight"], atol=1e-5) == taken
+
+
+def test_fine_tuning_without_source_text_hears_as_before(finished, corpus, hubert, tmp_path):
+    bare = copy_corpus(corpus, tmp_path / "c", lambda split, index, row: row | {"src_text": ""})
+    still = ["train.lr=1e-30", "train.warmup_updates=0"]
+    run_tiny(bare, hubert, tmp_path / "out", f"train.init_from={finished.folder}", *still)
+    clip = torch.randn(1, 90, 80), torch.tensor([90])
+    networks = (ModelFolder.open(f).network().eval() for f in (tmp_path / "out", finished.folder))
+    torch.testing.assert_close(*(n.encode(*clip)[0].states for n in networks), atol=1e-3, rtol=0)
 
 
 def test_a_vocoder_with_another_codebook_is_refused(finished, corpus, hubert, tmp_path):

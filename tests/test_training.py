@@ -198,10 +198,13 @@ def test_batches_hold_each_row_once_within_their_limits(seed):
     budget, most = int(rng.integers(50, 3000)), [None, 5, 20][seed % 3]
     sizes = np.sort(rng.integers(1, 45, rng.integers(1, 400)))
     sizes += rng.integers(0, 5, len(sizes))
-    *full, last, rest = np.split(sizes, list(batch_ends(sizes, budget, most)))
+    *full, last, rest = np.split(sizes, list(batch_ends(sizes, budget, most, 8)))
     assert len(last) and not len(rest)
     assert all(len(b) * b.max() <= budget and len(b) <= (most or budget) for b in [*full, last])
-    assert all(0 < len(batch) < 8 or len(batch) in range(8, 400, 8) for batch in full)
+    for batch, after in zip(full, [*full[1:], last], strict=False):
+        assert len(batch) < 8 or len(batch) % 8 == 0 or len(batch) == most
+        more = np.r_[batch, after][: len(batch) + 8]
+        assert len(more) > (most or budget) or len(more) * more.max() > budget or len(after) < 8
 
 
 def test_muon_moves_the_matrices_of_every_kind_of_network(corpus, tmp_path):

@@ -1,2 +1,2 @@
-# Layer 6 of HuBERT base in 100 clusters, as published. Indic targets get a multilingual one.
+# Layer 6 of HuBERT base, as published. Indic targets get a multilingual one.
 {}

@@ -51,6 +51,8 @@ def tap(layer: int | None, share: float, layers: int, setting: str) -> int:
 
 class Trainable(nn.Module, ABC):
     pretrained: HubEncoder | None
+    WITHIN_ENCODER: tuple[str, ...] = ()
+    """The modules that work between the encoder's layers, and so are copied with it."""
 
     def __init__(
         self, config: TranslatorConfig, symbols: Symbols, pretrained: HubEncoder | None

@@ -1,7 +1,8 @@
 """The two-pass model taken apart: networks for one step each, at that model's sizes.
 
 Each writes the `target` vocabulary, and its modules have the two-pass model's names, so that
-`train.init_from` carries weights between them.
+`train.init_from` carries weights between them. Only the two-pass encoder halves its frame rate, so
+its layers above that point start from a rough guess.
 """
 
 from dataclasses import replace

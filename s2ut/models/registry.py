@@ -77,6 +77,8 @@ def copy_parts(donor: Trainable, network: Trainable, modules: list[str]) -> None
         return [name for name in names if name.startswith(f"{part}.")]
 
     shared = sorted({n.split(".")[0] for n in wanted} & {n.split(".")[0] for n in given})
+    if "encoder" in modules:
+        modules = [*modules, *(part for part in network.WITHIN_ENCODER if part in shared)]
     for part in modules or shared:
         if not within(part, wanted) or not within(part, given):
             raise UserError(

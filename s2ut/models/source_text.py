@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from s2ut.models.layers import embedding
-from s2ut.models.losses import Loss, ctc
+from s2ut.models.losses import Loss, ctc, lengths_of
 from s2ut.models.spelling import Spelling
 from s2ut.models.transformer import Memory
 from s2ut.text.vocabulary import Vocabulary
@@ -37,6 +37,8 @@ class SourceText(nn.Module):
         self, low: Memory, heard: Memory, subwords: Tensor, weight: float
     ) -> dict[str, Loss]:
         """`low`: the states to read letters from. `heard`: the subwords' logits."""
+        if not lengths_of(subwords).any():
+            return {}
         letters, _ = self.spelling(subwords)
         return {
             "source_letters": ctc(self.letters(low.states), low.real.sum(dim=1), letters, weight),

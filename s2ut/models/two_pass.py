@@ -24,6 +24,7 @@ from s2ut.text.vocabulary import PAD, SPECIALS
 
 class TwoPass(Network):
     LENGTH_SHARE = 0.25
+    WITHIN_ENCODER = ("norms", "merge", "source")
 
     def __init__(
         self, config: TwoPassConfig, symbols: Symbols, pretrained: HubEncoder | None = None
@@ -76,11 +77,12 @@ class TwoPass(Network):
         text = cross_entropy(self.decoder.logits(output), subwords, self.config.label_smoothing)
         losses = {"text": text, **source_losses}
         spoken = (lengths_of(batch["units"]) > 0) & (lengths_of(subwords) > 0)
-        if self.training:
-            spoken &= spoken.cumsum(dim=0) <= math.ceil(self.config.unit_share * len(spoken))
-        if spoken.any():
+        rows = spoken.nonzero()[:, 0]
+        if self.training and len(rows) > (most := math.ceil(self.config.unit_share * len(spoken))):
+            rows = rows[torch.randperm(len(rows))[:most]]
+        if len(rows):
             inputs = output, subwords, batch["language"], batch["units"], batch["durations"]
-            losses |= self.text_to_unit.losses(*(tensor[spoken] for tensor in inputs))
+            losses |= self.text_to_unit.losses(*(tensor[rows] for tensor in inputs))
         return losses
 
     def allowed(self, language: int) -> range:

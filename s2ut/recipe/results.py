@@ -49,7 +49,7 @@ def keep(
     model: ModelFolder,
     source: tuple[Path, Layout] | None = None,
 ) -> Path:
-    """Leave a test set's results where `s2ut submit` looks for them."""
+    """Leave a set's results where `s2ut submit` and `s2ut compare` look for them."""
     folder = root / kept.FOLDER / str(evaluation.pair) / evaluation.split
     folder.mkdir(parents=True, exist_ok=True)
     rows = [

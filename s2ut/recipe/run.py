@@ -36,6 +36,7 @@ class Run:
         self.synthetic = bool(settings.corpus.demo or settings.corpus.synthesise)
         self.evaluations: list[Evaluation] = []
         self.has_units = False
+        self._unit_source = cache(partial(unit_source, settings))
         self._check_outside_models = cache(self._load_outside_models)
 
     def prepare(self) -> None:
@@ -63,7 +64,8 @@ class Run:
         }
         languages = settings.languages() if settings.has_units() else []
         self.sides = {
-            code: TargetSide(workspace, settings, code, self.corpora) for code in languages
+            code: TargetSide(workspace, settings, code, self.corpora, self._unit_source(code))
+            for code in languages
         }
         self.make_plans()
 
@@ -95,7 +97,7 @@ class Run:
         settings = self.settings
         for language in settings.languages():
             if settings.has_units():
-                source = unit_source(settings, language)
+                source = self._unit_source(language)
                 if settings.vocoder.model:
                     ModelFolder.open(Path(settings.vocoder.model)).vocoder(language)
                 is_due = settings.reaches("units") and not self.has_units
@@ -178,8 +180,7 @@ class Run:
             self.evaluator.score(
                 evaluation, is_test, side.stores[evaluation.split] if side else None
             )
-            if is_test:
-                team.alone(partial(results.keep, self.folder, evaluation, self.evaluator.model))
+            team.alone(partial(results.keep, self.folder, evaluation, self.evaluator.model))
         write_json(
             self.folder / results.SCORES, results.summarise(self.evaluations, self.synthetic)
         )

@@ -32,6 +32,7 @@ def _shared(config: TranslatorConfig) -> dict[str, Any]:
 def step_config(config: TranslatorConfig, kind: str) -> TwoPassConfig:
     """A network for one step, at the sizes of the run's model."""
     two_pass = config if isinstance(config, TwoPassConfig) else TwoPassConfig(**_shared(config))
+    two_pass = replace(two_pass, text_passes=0, unit_share=1.0)  # which mean nothing to a step
     if kind == "recogniser":
         return replace(two_pass, kind=kind, target_subwords=two_pass.recogniser_subwords)
     return replace(two_pass, kind=kind, pretrained=PretrainedConfig())

@@ -13,7 +13,7 @@ from s2ut.pretrained.hub import identity, public_name
 from s2ut.recipe.clustering import Clustering, given_runs
 from s2ut.recipe.config import OWN, Settings
 from s2ut.recipe.prepare import distinct
-from s2ut.recipe.units import load_extractor, unit_source
+from s2ut.recipe.units import UnitSource, load_extractor
 from s2ut.recipe.vocoder import Speech, separate_corpus, vocoder_stage
 from s2ut.recipe.workspace import WEIGHTS, Workspace
 from s2ut.text.languages import Pair
@@ -24,14 +24,19 @@ class TargetSide:
     """A language's recordings, then their units, then its vocoder."""
 
     def __init__(
-        self, workspace: Workspace, settings: Settings, language: str, corpora: dict[Pair, Corpus]
+        self,
+        workspace: Workspace,
+        settings: Settings,
+        language: str,
+        corpora: dict[Pair, Corpus],
+        source: UnitSource,
     ) -> None:
         self.workspace, self.settings, self.language = workspace, settings, language
         own = [corpus for pair, corpus in corpora.items() if pair.target == language]
         self.rows = {split: [u for c in own for u in c.get(split, [])] for split in SPLITS}
         self.clips = {split: distinct(u.target for u in rows) for split, rows in self.rows.items()}
         self.vocoder_rows = separate_corpus(workspace, settings, language)
-        self.source = unit_source(settings, language)
+        self.source = source
         self._check_units()
 
     def _check_units(self) -> None:

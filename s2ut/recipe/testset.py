@@ -41,7 +41,7 @@ def _settings(model: ModelFolder, words: Sequence[str]) -> Settings:
 
 def _name(kept_sets: Path, place: Path) -> str:
     """After its place, and unlike the name of a set from anywhere else."""
-    is_vague = place.is_file() or place.name == "test"
+    is_vague = place.is_file() or place.name in ("dev", "test")
     first = f"{place.parent.name}-{place.stem}" if is_vague else place.name
     name, number = first, 1
     while (about := kept_sets / name / kept.ABOUT).exists() and read_json(about)["source"] != str(

@@ -101,15 +101,22 @@ class Plan:
             if not texts[side] and self.kind == "direct":
                 say(f"  There is no {column}, so the auxiliary tasks on it are switched off")
 
+        # The top of a two-pass encoder reads the subwords that it guesses, with or without text.
+        kept = None
+        if self.donor and not texts["source"]:
+            both = {self.config.kind, self.donor.blueprint().config.kind} == {"two_pass"}
+            kept = next(self.donor.path.glob("source.spm"), None) if both else None
+
         def make(folder: Path) -> None:
             for side in filter(texts.__getitem__, texts):
                 (folder / f"{side}.spm").write_bytes(
                     Vocabulary.learn(texts[side], sizes[side]).model
                 )
+            if kept:
+                copy_file(kept, folder / kept.name)
 
-        return self.workspace.stage(
-            "prepare", f"the {self.name}'s vocabularies", [texts, sizes], make
-        )
+        inputs = [texts, sizes, *([file_digest(kept)] if kept else [])]
+        return self.workspace.stage("prepare", f"the {self.name}'s vocabularies", inputs, make)
 
     def blueprint(self, targets: list[Target]) -> Blueprint:
         hub = self.config.pretrained

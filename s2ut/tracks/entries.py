@@ -69,9 +69,15 @@ class Entry:
         return all(row.get("blaser_qe") for row in self.rows)
 
 
+def _test_sets(folder: Path) -> dict[str, Path]:
+    """Those of one direction, by name."""
+    kept_sets = (path.parent for path in sorted(folder.glob(f"*/{kept.ABOUT}")))
+    return {path.name: path for path in kept_sets if path.name != "dev"}
+
+
 def _choose(folder: Path, names: Sequence[str]) -> Path:
     """The official test set is the one with no references. Failing that, the corpus's own."""
-    sets = {path.parent.name: path.parent for path in sorted(folder.glob(f"*/{kept.ABOUT}"))}
+    sets = _test_sets(folder)
     blind = [
         n for n, path in sets.items() if "not_scored" in read_json(path / "scores.json")["test"]
     ]
@@ -122,7 +128,7 @@ def read_entries(run: Path, test: Sequence[str], problems: list[str]) -> list[En
     """An entry for each direction of the run. Their faults are added to `problems`."""
     if run.name == "model" and not (run / kept.FOLDER).exists():
         run = run.parent
-    folders = sorted({path.parent.parent for path in run.glob(f"{kept.FOLDER}/*/*/{kept.ABOUT}")})
+    folders = sorted(filter(_test_sets, run.glob(f"{kept.FOLDER}/*")))
     if not folders:
         raise UserError(f"{run} has no translated test set. Make one with: s2ut evaluate RUN TABLE")
     entries = [_read(_choose(f, test), parse_pair(f.name), problems) for f in folders]

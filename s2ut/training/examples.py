@@ -1,7 +1,7 @@
 """What the recipe hands to a training: plain JSON files that point into the array stores."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -35,12 +35,6 @@ class TranslatorData:
     """A store for each target language."""
     vocoders: list[str] = field(default_factory=list)
     """Each one's weights, to hear samples through."""
-
-    def with_text(self, passes: int) -> Self:
-        """With so many more copies of each transcribed row, as text alone."""
-        written = (e for e in self.examples if e.speech and e.source and e.target)
-        copies = [replace(example, speech="", units="") for example in written]
-        return replace(self, examples=self.examples + passes * copies)
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -52,14 +52,11 @@ class TranslatorTask(Task):
 
     def load_dataset(self, split: str, **_: Any) -> None:
         data = TranslatorData.load(self.folder / f"{split}.json")
-        config = self.blueprint.config
-        if split == "train" and isinstance(config, TwoPassConfig):
-            data = data.with_text(config.text_passes)
         symbols = Symbols.load(self.blueprint.targets, self.folder)
         rate = self.blueprint.frontend().rate
-        self.datasets[split] = TranslatorDataset(
-            data, symbols, rate, self.settings, train=split == "train"
-        )
+        config, train = self.blueprint.config, split == "train"
+        passes = config.text_passes if train and isinstance(config, TwoPassConfig) else 0
+        self.datasets[split] = TranslatorDataset(data, symbols, rate, self.settings, train, passes)
         self.vocoders = data.vocoders
 
     def begin_valid_epoch(self, epoch: int, model: Any) -> None:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,6 @@ from s2ut.text.vocabulary import PAD
 from s2ut.training.config import TrainConfig
 from s2ut.training.examples import Example, TranslatorData
 
-ROWS_MULTIPLE = 8
 SPOKEN, WRITTEN = 7, 2
 """What a letter costs, in frames, in a row with no source speech: with units, and without."""
 
@@ -32,17 +33,17 @@ def balanced(groups: Sequence[np.ndarray], temperature: float) -> np.ndarray:
     return np.concatenate([np.resize(rows, n) for rows, n in zip(shuffled, counts, strict=True)])
 
 
-def batch_ends(sizes: np.ndarray, budget: int, most_rows: int | None) -> Iterator[int]:
+def batch_ends(sizes: np.ndarray, budget: int, most: int | None, multiple: int) -> Iterator[int]:
     """Where to cut rows, none of them over `budget`, into batches that are within it once padded.
 
-    Batches have few different counts of rows, since a CPU compiles and keeps kernels for each.
+    A count of rows that the budget decides is rounded down to a `multiple`, if it has one.
     """
     end = 0
     while end < len(sizes):
-        longest = np.maximum.accumulate(sizes[end : end + budget // sizes[end]][:most_rows])
+        longest = np.maximum.accumulate(sizes[end : end + budget // sizes[end]][:most])
         count = int((longest * np.arange(1, len(longest) + 1) <= budget).sum())
-        if count > ROWS_MULTIPLE and end + count < len(sizes):
-            count -= count % ROWS_MULTIPLE
+        if count > multiple and count not in (most, len(sizes) - end):
+            count -= count % multiple
         yield (end := end + count)
 
 
@@ -50,10 +51,25 @@ class TranslatorDataset(FairseqDataset):
     """Item `speed * rows + row` is that row at that speed. An epoch draws one speed for each."""
 
     def __init__(
-        self, data: TranslatorData, symbols: Symbols, rate: int, config: TrainConfig, train: bool
+        self,
+        data: TranslatorData,
+        symbols: Symbols,
+        rate: int,
+        config: TrainConfig,
+        train: bool,
+        text_passes: int = 0,
     ) -> None:
-        """`rate`: the feature stores' steps to a second."""
-        self.examples, self.symbols, self.config, self.train = data.examples, symbols, config, train
+        """`rate`: the feature stores' steps to a second.
+
+        `text_passes`: how often a transcribed row comes again as text alone.
+        """
+        self.symbols, self.config, self.train = symbols, config, train
+        copied = np.array(
+            [text_passes * bool(e.speech and e.source and e.target) for e in data.examples]
+        )
+        copies = (replace(e, speech="", units="") for e in compress(data.examples, copied))
+        self.examples = [*data.examples, *copies]
+        self.copy_counts, self.copy_rows = copied, len(copied) + (copied > 0).cumsum() - 1
         # A network that reads only text has no features, and one speed.
         self.features: list[Any] = [ArrayStore(Path(folder)) for folder in data.features] or [None]
         self.units = [ArrayStore(Path(folder)) for folder in data.units]
@@ -70,7 +86,7 @@ class TranslatorDataset(FairseqDataset):
         # The encoder reads speech, source text or nothing, and a batch is of one kind.
         self.kinds = np.array([0 if e.speech else 1 if e.source else 2 for e in self.examples])
         pairs = defaultdict(list)
-        for row, example in enumerate(self.examples):
+        for row, example in enumerate(data.examples):
             pairs[example.pair].append(row)
         self.pairs = [np.array(rows) for rows in pairs.values()]
 
@@ -86,21 +102,25 @@ class TranslatorDataset(FairseqDataset):
 
     size = num_tokens
 
-    def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
-        return self.sizes[indices]
-
     def ordered_indices(self) -> np.ndarray:
         if not self.train:
             return np.argsort(self.sizes, kind="stable")
         rows = balanced(self.pairs, self.config.temperature)
+        rows = np.concatenate([rows, self.copy_rows[rows].repeat(self.copy_counts[rows])])
         indices = rows + len(self.examples) * np.random.randint(len(self.features), size=len(rows))
         # A little noise in the lengths gives each row new neighbours at each epoch.
         return indices[np.argsort(self.sizes[indices] * np.random.uniform(1, 1.05, len(rows)))]
 
     def batch_by_size(self, indices: np.ndarray, **_: Any) -> list[np.ndarray]:
         kinds, batches = self.kinds[indices % len(self.examples)], []
+        # A CPU compiles, and has to keep, kernels for each count of rows.
+        limits = (
+            self.config.max_tokens,
+            self.config.batch_size,
+            1 if torch.cuda.is_available() else 8,
+        )
         for rows in (indices[kinds == kind] for kind in np.unique(kinds)):
-            cuts = batch_ends(self.sizes[rows], self.config.max_tokens, self.config.batch_size)
+            cuts = batch_ends(self.sizes[rows], *limits)
             batches += np.split(rows, list(cuts)[:-1])
         return batches
 

@@ -32,7 +32,7 @@ KINDS = {
     "s2ut": [
         *("model=s2ut_small", *stacks("encoder", "decoder", "letter_decoder")),
         *("vocoder.generator.kind=hifigan", "vocoder.generator.resblock_kernels=[3]"),
-        "vocoder.generator.resblock_dilations=[1]",
+        *("vocoder.generator.resblock_dilations=[1]", "vocoder.muon=0"),
     ],
     "two_pass": TWO_PASS,
     "cascade": [*TWO_PASS, "system=cascade"],

@@ -64,10 +64,10 @@ def _cases(corpus: Corpus, hindi: Path, root: Path, minutes: float) -> dict[str,
         "no_text_passes": ["model.text_passes=0"],
         "ctc": ["model.unit_stage=ctc"],
         "speed_perturbation": ["train.speeds=[0.9,1.0,1.1]"],
-        "pretrained_encoder": HUB_ENCODER,
+        "frozen_pretrained_encoder": [*HUB_ENCODER, "model.pretrained.freeze_updates=1000000"],
         "cascade": ["system=cascade", f"train.max_minutes={minutes / 3}"],
         "a_fifth": [f"corpus.root={root / 'fifth'}"],
-        "a_fifth_and_text": [f"corpus.root={root / 'fifth-and-text'}", "model.text_passes=0"],
+        "a_fifth_and_text": [f"corpus.root={root / 'fifth-and-text'}"],
         "hindi": ["pair=hi-en", f"corpus.root={root}"],
         "hindi_and_marathi": ["pair=null", "pairs=[hi-en,mr-en]", f"corpus.root={root}"],
     }
@@ -82,7 +82,7 @@ def measure(
     # Any trained model will do, to lend its vocoder and codebook.
     lender = run(load_settings([*words, "until=train", "train.max_updates=1", f"out={work}/voice"]))
     words += ["until=train", ENDLESS, f"train.max_minutes={minutes}"]
-    words += [f"vocoder.model={lender.folder}"]
+    words += [f"vocoder.model={lender.folder}", "train.average_of=last"]  # Hindi has no dev score
     for name, changes in _cases(corpus, tables / "en-hi.tsv", work / "corpora", minutes).items():
         if name in only or not only:
             current = run(load_settings([*words, f"out={work / 'options' / name}", *changes]))
