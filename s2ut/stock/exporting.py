@@ -33,6 +33,7 @@ from s2ut.recipe.compose import load_settings
 from s2ut.recipe.config import Settings
 from s2ut.recipe.prepare import corpus_root, prepare_corpus
 from s2ut.recipe.target import TargetSide
+from s2ut.recipe.units import unit_source
 from s2ut.recipe.workspace import Workspace
 from s2ut.scoring.kept import SETTINGS
 from s2ut.stock.settings import FIXED, generator_options, translator_options
@@ -136,7 +137,8 @@ def _write_corpus(settings: Settings, folder: Path) -> list[str]:
     [pair] = settings.directions()
     root = corpus_root(workspace, settings, pair)
     corpus = prepare_corpus(workspace, settings, pair, root, lambda: None)
-    side = TargetSide(workspace, settings, pair.target, {pair: corpus})
+    source = unit_source(settings, pair.target)
+    side = TargetSide(workspace, settings, pair.target, {pair: corpus}, source)
     side.extract_units(lambda: "")
 
     def frames(row: Utterance) -> np.ndarray:
