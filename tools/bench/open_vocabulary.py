@@ -27,14 +27,15 @@ LINES = ("text", "true_units", "reference_speech")
 
 
 def figure(scores: dict[str, Any]) -> dict[str, float]:
-    return {"bleu": round(scores["bleu"], 2), "interval": round(scores["intervals"]["bleu"], 2)}
+    bleu, interval, chrf = scores["bleu"], scores["intervals"]["bleu"], scores["chrf"]
+    return {"bleu": round(bleu, 2), "interval": round(interval, 2), "chrf": round(chrf, 2)}
 
 
 @exact_inference()
 def _each_pass(
     model: ModelFolder, rows: list[Utterance], folder: Path
 ) -> Iterator[tuple[str, Path]]:
-    """For each row: what the encoder's CTC hears, and the true text through the second pass."""
+    """For each row: the subwords that the encoder's CTC hears, and the true text through the second pass."""
     system = Direct(model, model.search(), best_device())
     network: Any = system.network
     for number, row in enumerate(rows):

@@ -11,6 +11,7 @@ from typing import Any
 from s2ut.corpora.rows import COLUMNS, Corpus, Utterance
 from s2ut.corpora.synthetic import VOICES, read_aloud
 from s2ut.formats.tables import write_table
+from s2ut.progress import say
 from s2ut.recipe.compose import load_settings
 from s2ut.recipe.run import run
 from s2ut.text.normalise import normalise
@@ -91,4 +92,5 @@ def measure(
                 pair: {"speech": figure(own), "text": figure(own["text"])}
                 for pair, own in scores.items()
             }
+            say(f"{name}: {results[name]}")
     return results
