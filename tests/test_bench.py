@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from helpers import rows_of, tiny_words
+from s2ut.errors import UserError
 from tools import synthesise
 from tools.bench import open_vocabulary, options, quality, speed
 from tools.bench.digits import warped_distance
@@ -44,6 +45,24 @@ def test_the_open_benchmark_synthesises_a_corpus_and_measures_each_stage(numbers
     stages = results["details"]["stages"]
     assert stages["source_cer"] > 0 and "interval" in stages["true_text_spoken"]
     assert results["ours"] + sum(stages["bleu_lost"].values()) == pytest.approx(100, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("table", "changes", "message"),
+    [
+        ("en-hi.tsv", {}, "another table or voice"),
+        ("en-mr.tsv", {"voice": "espeak:en+f1"}, "another table or voice"),
+        ("en-mr.tsv", {"pair": "xx-en"}, "--pair"),
+        ("swapped.tsv", {}, "swapped.tsv:1: the first column is in Devanagari"),
+    ],
+)
+def test_synthesis_never_mixes_two_corpora(numbers, table, changes, message):
+    folder, usual = numbers[0], {"voice": "espeak", "dev": 2, "test": 2}
+    (folder / "swapped.tsv").write_text("तिसरा\tThird\n", "utf-8")
+    before = (folder / "c/train.tsv").read_bytes()
+    with pytest.raises(UserError, match=message):
+        synthesise.build(folder / table, folder / "c", **usual | changes)
+    assert (folder / "c/train.tsv").read_bytes() == before
 
 
 def test_the_options_benchmark_keeps_each_pair_s_dev_out_of_both_trainings(numbers, monkeypatch):

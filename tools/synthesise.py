@@ -8,16 +8,19 @@ files have them for a pair into English.
 
 import random
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from s2ut.cli.main import run_app
 from s2ut.corpora.synthetic import Sentence, synthesise
 from s2ut.errors import UserError
-from s2ut.formats.files import read_lines
+from s2ut.formats.files import fingerprint, read_json, read_lines, write_json
 from s2ut.formats.tables import split_at_tabs
-from s2ut.pretrained.synthesis import load_voice
+from s2ut.pretrained.synthesis import load_voice, voice_identity
+from s2ut.progress import say
+from s2ut.recipe.config import own_voice
+from s2ut.text.languages import foreign_script, parse_pair
 from s2ut.text.normalise import normalise
 
 VOICE = "piper:en_US-ljspeech-medium"
@@ -32,15 +35,32 @@ def split_pairs(table: Path, language: str, dev: int, test: int) -> list[Sentenc
         if any(cells):
             if len(cells) != 2 or not all(cells):
                 raise UserError(f"{table}:{index + 1}: expected two sentences with a tab between")
+            if script := foreign_script(cells[0], language):
+                raise UserError(
+                    f"{table}:{index + 1}: the first column is in {script}, but it must be the "
+                    f"target's sentence, in {language}"
+                )
             groups.setdefault(normalise(cells[0], language), []).append(cells)
     if len(groups) <= dev + test:
-        raise UserError(f"{table}: its {len(groups)} sentences leave none to train on")
+        raise UserError(
+            f"{table}: its {len(groups)} sentences leave none to train on, "
+            f"after --dev {dev} and --test {test}"
+        )
     rng, sentences = random.Random(0), []
     for number, pairs in enumerate(rng.sample(list(groups.values()), len(groups))):
         split = "test" if number < test else "dev" if number < test + dev else "train"
         kept = pairs if split == "train" else [rng.choice(pairs)]
         sentences.append(Sentence(split, kept[0][0], list(dict.fromkeys(p[1] for p in kept))))
     return sentences
+
+
+def _claim(folder: Path, inputs: Any) -> None:
+    """Recordings are named by number, so those of another table or voice must not be kept."""
+    mark, wanted = folder / "synthesised.json", fingerprint(inputs)
+    if any(folder.glob("*")) and not (mark.is_file() and read_json(mark) == wanted):
+        raise UserError(f"{folder} holds other files, or another table or voice. Use a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    write_json(mark, wanted)
 
 
 @app.command()
@@ -53,9 +73,13 @@ def build(
     test: Annotated[int, typer.Option(min=1, help="Sentences.")] = 500,
 ) -> None:
     """Synthesise a corpus. Run it again to go on after an interruption."""
-    languages = pair.split("-")
-    sentences = split_pairs(table, languages[-1], dev, test)
-    synthesise(folder, sentences, languages, load_voice(voice, "--voice"))
+    source, target = languages = parse_pair(pair)
+    sentences, voice = split_pairs(table, target, dev, test), own_voice(voice, target)
+    load_voice(f"espeak:{source}", "--pair")
+    speaker = load_voice(voice, "--voice")
+    _claim(folder, [sentences, languages, voice_identity(voice)])
+    synthesise(folder, sentences, languages, speaker)
+    say(f"Done. To train on it: s2ut run pair={pair} corpus.root={folder} recipe=quick")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ def compare(
     style: Annotated[
         Literal["plain", "markdown", "latex"], typer.Option("--format", help="Of the tables.")
     ] = "plain",
-    test: Annotated[str, typer.Option(help="Or dev, or a set from s2ut evaluate.")] = "test",
+    test: Annotated[str, typer.Option(help="test, dev, or a set from s2ut evaluate.")] = "test",
 ) -> None:
     """Set runs side by side: the settings that differ, the scores, and a significance test.
 

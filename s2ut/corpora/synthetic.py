@@ -23,7 +23,7 @@ class Sentence:
     split: str
     target: str
     sources: Sequence[str]
-    """Each of these is read, and makes a row."""
+    """Each is read in another of its split's voices, while they last, and makes a row."""
 
 
 def read_aloud(text: str, voice: str, rng: random.Random, path: Path) -> None:

@@ -144,6 +144,8 @@ def _faults(settings: Settings) -> Iterator[str]:
         yield "vocoder.segment_frames must be at least 4, and vocoder.lr_decay at most 1"
     if vocoder.muon and vocoder.generator.kind == "hifigan":
         yield "vocoder.muon is for the light generator"
+    if getattr(settings.model, "unit_share", 1) > 1:
+        yield "model.unit_share must be at most 1"
     if train.init_parts and not train.init_from:
         yield "train.init_parts needs train.init_from"
     if not train.speeds or not all(0.5 <= speed <= 2 for speed in train.speeds):

@@ -35,7 +35,7 @@ def figure(scores: dict[str, Any]) -> dict[str, float]:
 def _each_pass(
     model: ModelFolder, rows: list[Utterance], folder: Path
 ) -> Iterator[tuple[str, Path]]:
-    """For each row: the subwords that the encoder's CTC hears, and the true text through the second pass."""
+    """For each row: what the subwords' CTC hears, and the true text through the second pass."""
     system = Direct(model, model.search(), best_device())
     network: Any = system.network
     for number, row in enumerate(rows):
