@@ -113,7 +113,7 @@ def digits(
 def options(
     data: Tatoeba,
     overrides: Overrides = None,
-    minutes: Annotated[float, typer.Option(min=0.01, help="Of training, for each case.")] = 2.5,
+    minutes: Annotated[float, typer.Option(min=0.01, help="Of training, for each case.")] = 8,
     case: Annotated[list[str] | None, typer.Option(help="Only these cases.")] = None,
     work: Work = Path("exp/bench-open"),
     json_file: Json = None,
