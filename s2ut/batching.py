@@ -4,7 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
 from typing import TypeVar
+
+import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,19 +27,28 @@ def chunks(
         yield chunk
 
 
-def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Indices in batches of like length, each at most `budget` long once padded.
+def batch_ends(
+    sizes: np.ndarray, budget: int, most: int | None = None, multiple: int = 1
+) -> Iterator[int]:
+    """Where to cut rows into batches of at most `most` that are within `budget` once padded.
 
-    Every index comes exactly once; an item over the budget is a batch of its own.
+    A row over the budget is a batch of its own. A count of rows that the budget decides is rounded
+    down to a `multiple`, if it has one.
     """
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[index] > budget:
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch
+    end = 0
+    while end < len(sizes):
+        longest = np.maximum.accumulate(sizes[end : end + budget // max(sizes[end], 1)][:most])
+        count = max(int((longest * np.arange(1, len(longest) + 1) <= budget).sum()), 1)
+        if count > multiple and count not in (most, len(sizes) - end):
+            count -= count % multiple
+        yield (end := end + count)
+
+
+def by_length(lengths: Sequence[int], budget: int) -> list[list[int]]:
+    """Every index once, in batches of like length."""
+    order = np.argsort(lengths, kind="stable")
+    ends = batch_ends(np.asarray(lengths)[order], budget)
+    return [order[first:after].tolist() for first, after in pairwise([0, *ends])]
 
 
 def usable_cores() -> int:

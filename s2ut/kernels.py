@@ -50,16 +50,16 @@ class PackedLinear(nn.Module):
     PyTorch's default (MKL) repacks them at every call and leaves AVX-512 unused on AMD's.
     """
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self.weight, self.bias = linear.weight, linear.bias
-        self._bias = None if linear.bias is None else linear.bias.detach()
+        self.weight, self.bias = weight, bias
+        self._bias = None if bias is None else bias.detach()
         self._kernel = torch.ops.mkldnn._linear_pointwise.default
 
     @cached_property
     def _packed(self) -> Tensor:
         """On first use, since a network's layers for training alone never need it."""
-        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach())
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight.detach().contiguous())
 
     def forward(self, x: Tensor) -> Tensor:
         packed = self._packed
@@ -149,7 +149,11 @@ def _faster(layer: Any) -> nn.Module:
     if hasattr(layer, "packed"):
         return layer.packed()
     if type(layer) is nn.Linear:
-        return PackedLinear(layer)
+        return PackedLinear(layer.weight, layer.bias)
+    if type(layer).__name__ == "Conv1D":  # GPT-2's name for a linear layer with its axes swapped
+        return PackedLinear(layer.weight.T, layer.bias)
+    if type(layer).__name__ == "NewGELUActivation":  # the same function, in eight kernels
+        return nn.GELU("tanh")
     if type(layer) is nn.Conv1d and layer.padding_mode == "zeros" and layer.padding != "same":
         return TimeMajorConv(layer)
     if type(layer) is nn.GroupNorm and layer.num_groups == layer.num_channels and layer.affine:

@@ -68,10 +68,10 @@ def test_synthesis_never_mixes_two_corpora(numbers, table, changes, message):
 def test_the_options_benchmark_keeps_each_pair_s_dev_out_of_both_trainings(numbers, monkeypatch):
     folder, words = numbers
     monkeypatch.setattr(options, "HINDI_DEV", 2)
-    results = options.measure(
-        folder, folder, 0.01, ["a_fifth_and_text", "hindi_and_marathi"], words
-    )
-    assert [list(pairs) for pairs in results.values()] == [["mr-en"], ["hi-en", "mr-en"]]
+    cases = ["quick", "cascade", "a_fifth_and_text", "hindi_and_marathi"]
+    results = options.measure(folder, folder, 0.01, cases, words)
+    assert list(results) == cases and {"hi-en", "mr-en"} < set(results["hindi_and_marathi"])
+    assert results["quick"]["along_the_way"] and results["cascade"]["updates"] >= 3
     train, dev = (
         {row["tgt_text"] for p in folder.glob(f"corpora/*-en/{split}.tsv") for row in rows_of(p)}
         for split in ("train", "dev")

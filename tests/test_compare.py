@@ -16,12 +16,13 @@ KEPT = "evaluations/hi-en/test"
 REFERENCES = [" ".join(random.Random(n).choices("bcdefghijk", k=9)) for n in range(40)]
 
 
-def saying(run, texts):
+def saying(run, texts, ears="1"):
     """Make the run's results those of a system that said these, in a random order."""
     rows = [(str(n), text, REFERENCES[n], "") for n, text in enumerate(texts)]
     random.Random(run.name).shuffle(rows) if run.name != "run" else None
     write_table(run / KEPT / "results.tsv", ("id", "text", "reference", "digest"), rows)
-    scores = score(texts, REFERENCES, "en", intervals=True) | {"recogniser": "ears"}
+    scores = score(texts, REFERENCES, "en", intervals=True)
+    scores |= {"recogniser": "ears", "recogniser_identity": ears}
     write_json(run / KEPT / "scores.json", {"test": scores})
 
 
@@ -43,6 +44,12 @@ def test_the_table_has_what_differs_and_sacrebleu_s_p_value(run_copy, other):
     assert settings.split()[3:] == ["translate.beam", "2", "7"]
     cells = scores.split("\n")[2].split()
     assert cells[1:5] == [f"{wanted.score:.2f}", "±", f"{wanted.ci:.2f}", f"{wanted.p_value:.3f}"]
+
+
+def test_two_recognisers_of_one_name_are_told_apart(run_copy, other):
+    saying(run_copy, REFERENCES)
+    saying(other, REFERENCES, ears="2")
+    assert "Not tested" in compare([run_copy, other], "test", "plain")
 
 
 def test_equal_systems_don_t_differ_and_names_stay_text(run_copy, other):

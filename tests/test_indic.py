@@ -123,6 +123,8 @@ def test_all_four_kinds_run_to_an_archive_each_way(runs, tmp_path, system, label
         contents(made.archive)
     )
     assert made.email.read_text().count(f"Data condition: {condition}") == 2
+    said = submit(both, Team("U"), tmp_path, Choices(condition="UnCons", blaser=False))
+    assert "UnCons" in said.archive.name and ": constrained" not in said.email.read_text()
 
 
 def test_what_the_archive_s_name_says_must_be_true(runs, tmp_path):

@@ -5,12 +5,14 @@ import pytest
 import soundfile
 
 from helpers import command, copy_corpus, rows_of, run_tiny, tiny_words
+from s2ut.audio import sources
 from s2ut.corpora import grammar
 from s2ut.corpora.checks import hold_out
 from s2ut.corpora.readers import read_speech
 from s2ut.corpora.rows import Clip, Utterance
 from s2ut.corpora.synthetic import VOICES
 from s2ut.errors import UserError
+from s2ut.recipe.testset import evaluate
 from s2ut.text.languages import Pair
 
 PAIR = Pair("hi", "en")
@@ -129,6 +131,28 @@ def test_a_changed_recording_is_noticed(corpus, hubert, tmp_path):
     soundfile.write(path, soundfile.read(path)[0][::-1], 16000)
     after = run_tiny(root, hubert, tmp_path / "out", "until=prepare").plans["direct"].features
     assert after["train"] != before["train"] and after["dev"] == before["dev"]
+
+
+def test_mending_a_corpus_decodes_only_what_changed(corpus, hubert, tmp_path, monkeypatch):
+    root, decoded, measure = shutil.copytree(corpus, tmp_path / "c"), [], sources.measure
+    clip = root / rows_of(root / "train.tsv")[0]["src_audio"]
+    aside = clip.rename(tmp_path / "aside.wav")
+    with pytest.raises(UserError, match="no such file"):
+        run_tiny(root, hubert, tmp_path / "out", "until=prepare")
+    monkeypatch.setattr(sources, "measure", lambda path: decoded.append(path) or measure(path))
+    aside.rename(clip)
+    run_tiny(root, hubert, tmp_path / "out", "until=prepare")
+    (root / "dev.tsv").write_text(
+        (root / "dev.tsv").read_text("utf-8").replace(".\n", "!\n"), "utf-8"
+    )
+    changed = run_tiny(root, hubert, tmp_path / "out", "until=prepare").corpora[PAIR]["dev"]
+    assert decoded == [clip] and changed[0].tgt_text.endswith("!")
+
+
+def test_a_space_at_the_edge_of_a_file_s_name_is_no_part_of_its_id(run_copy, corpus, tmp_path):
+    shutil.copy(next((corpus / "hi").iterdir()), tmp_path / "1 .wav")
+    (tmp_path / "list.tsv").write_text("src_audio\ttgt_text\n1 .wav\tone\n")
+    assert evaluate(run_copy, tmp_path / "list.tsv", [])[0].outputs[0]["id"] == "1"
 
 
 def test_the_demo_tests_on_new_sentences_and_voices(corpus):

@@ -92,6 +92,23 @@ def test_a_ctm_has_words_as_they_are_said():
     assert all(a.end <= b.start + 1e-9 for a, b in itertools.pairwise(words))
 
 
+@pytest.mark.parametrize(
+    ("text", "language", "wanted"),
+    [("Er kommt um acht", "de", "er kommt um acht"), ("f*** this s*** *laughs*", "en", "f this s")],
+)
+def test_no_real_word_is_taken_for_a_noise(text, language, wanted):
+    words = asr.as_said([Span("t", "1", n, n + 1, w) for n, w in enumerate(text.split())], language)
+    assert " ".join(word.text for word in words) == wanted
+
+
+def test_no_talk_in_a_folder_is_passed_over(tmp_path):
+    for name in ("talks/a.wav", "talks/b.M4A", "elsewhere/c.sph"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "talks/linked").symlink_to(tmp_path / "elsewhere")
+    assert [path.stem for path in slt.gather([tmp_path / "talks"])[1]] == ["a", "b", "c"]
+
+
 def test_a_segmentation_that_doesn_t_fit_is_refused_before_any_model_loads(talk, tmp_path):
     for line, cause in [
         ("talkid7 1 5 99", "it lasts 16.00 s"),

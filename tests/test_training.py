@@ -14,15 +14,18 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from helpers import run_tiny
+from s2ut.batching import batch_ends
 from s2ut.errors import UserError
 from s2ut.models.config import GeneratorConfig
+from s2ut.recipe.compose import load_settings
+from s2ut.recipe.run import run
 from s2ut.training import launch, vocoder
 from s2ut.training.augment import perturb, specaugment
 from s2ut.training.config import PerturbConfig, SpecAugmentConfig, TrainConfig, VocoderConfig
 from s2ut.training.history import Validation, read_history, record, stalled, to_average
 from s2ut.training.optimisers import MUON, Muon
 from s2ut.training.trainer import Trainer, mended
-from s2ut.training.translator_data import balanced, batch_ends
+from s2ut.training.translator_data import balanced
 
 
 def training_folder(out, stage="train"):
@@ -180,6 +183,21 @@ def test_a_pretrained_encoder_is_frozen_and_then_trained(corpus, hubert, tmp_pat
     early, late = (load_file(v.snapshot(folder)) for v in read_history(folder))
     assert torch.equal(early[f"pretrained.model.{name}"], start)
     assert not torch.equal(late[f"pretrained.model.{name}"], start)
+    # It brings its encoder, whose folder it knows only by the last part of its path.
+    words = f"train.init_from={tmp_path}", "train.max_updates=1"
+    tuned = run(
+        load_settings(
+            [
+                "pair=hi-en",
+                f"corpus.root={corpus}",
+                f"out={tmp_path / 'tuned'}",
+                *words,
+                "until=train",
+            ]
+        )
+    )
+    before, after = (load_file(f / "model/network.safetensors") for f in (tmp_path, tuned.folder))
+    assert torch.equal(*(weights[f"pretrained.model.{name}"] for weights in (before, after)))
 
 
 @pytest.mark.parametrize(("passes", "rows"), [(0, 12), (2, 36)])

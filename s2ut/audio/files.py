@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -170,11 +170,15 @@ def name_within(folder: Path, recording: Path) -> str:
     return recording.relative_to(folder).with_suffix("").as_posix()
 
 
-def find(folder: Path) -> list[Path]:
+def _is_recording(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES or path.suffix.lower() in UNREADABLE
+
+
+def find(folder: Path, wanted: Callable[[Path], bool] = _is_recording) -> list[Path]:
     """The recordings in a folder and below it, without hidden files such as macOS's `._x.wav`."""
     found, seen = [], set()
     for place, folders, names in os.walk(folder, followlinks=True):
         seen.add(Path(place).resolve())
         folders[:] = [name for name in folders if Path(place, name).resolve() not in seen]
         found += [Path(place, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in SUFFIXES | UNREADABLE)
+    return sorted(filter(wanted, found))

@@ -1,6 +1,6 @@
 """Checking every row and recording of a corpus, and describing what it holds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from statistics import median
 
@@ -50,10 +50,8 @@ def _faults(row: Row, split: str, has_references: bool) -> list[str]:
     return faults
 
 
-def check(rows: Rows, problems: list[str]) -> Corpus:
+def check(rows: Rows, probed: Mapping[Path, Clip | str], problems: list[str]) -> Corpus:
     """The sound rows as utterances. Every fault of the others is added to `problems`."""
-    paths = [p for split in rows.values() for r in split for p in (r.src_audio, r.tgt_audio) if p]
-    probed = probe(dict.fromkeys(paths))
     corpus: Corpus = {}
     for split, split_rows in rows.items():
         corpus[split], seen = [], dict[str, Row]()

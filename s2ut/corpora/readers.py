@@ -1,5 +1,7 @@
 """Reading a corpus's rows, from tables or from folders of recordings paired by name."""
 
+import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,10 +17,13 @@ from s2ut.text.languages import Pair, foreign_script
 OTHER_NAMES = {"dev": ("valid", "validation", "val")}
 
 
-def _child(folder: Path, *names: str) -> Path | None:
-    """The first of `names` in `folder`, in any letter case."""
-    children = {path.name.lower(): path for path in sorted(folder.iterdir())}
-    return next((children[name.lower()] for name in names if name.lower() in children), None)
+def _children(folder: Path) -> Callable[..., Path | None]:
+    """A function that finds the first of some names in `folder`, in any letter case."""
+    # As strings, and once: it may hold every recording.
+    known = {name.lower(): name for name in sorted(os.listdir(folder))}  # noqa: PTH208
+    return lambda *names: next(
+        (folder / known[n] for n in map(str.lower, names) if n in known), None
+    )
 
 
 def _split_names(split: str) -> tuple[str, ...]:
@@ -26,8 +31,9 @@ def _split_names(split: str) -> tuple[str, ...]:
 
 
 def find_tables(root: Path) -> dict[str, Path]:
+    child = _children(root)
     found = {
-        split: _child(root, *(f"{n}.{s}" for n in _split_names(split) for s in ("tsv", "csv")))
+        split: child(*(f"{n}.{s}" for n in _split_names(split) for s in ("tsv", "csv")))
         for split in SPLITS
     }
     return {split: path for split, path in found.items() if path}
@@ -99,7 +105,7 @@ def _transcript(recording: Path | None) -> str:
 
 
 def _target_folder(folder: Path, language: str) -> Path | None:
-    return _child(folder, "tgt", "target", "tgt_audio", language)
+    return _children(folder)("tgt", "target", "tgt_audio", language)
 
 
 def read_speech(root: Path, language: str, problems: list[str]) -> list[Row]:
@@ -109,7 +115,7 @@ def read_speech(root: Path, language: str, problems: list[str]) -> list[Row]:
         return [
             Row(r.where, r.where, tgt_audio=r.tgt_audio, tgt_speaker=r.tgt_speaker) for r in rows
         ]
-    folder = _child(root, "train") or root
+    folder = _children(root)("train") or root
     found = audio.find(_target_folder(folder, language) or folder)
     return [Row(str(path), str(path), tgt_audio=path) for path in found]
 
@@ -121,7 +127,7 @@ def _paired_rows(
     source_folder: Path | None,
     target_folder: Path | None,
 ) -> list[Row]:
-    source_folder = source_folder or _child(folder, "src", "source", "src_audio", pair.source)
+    source_folder = source_folder or _children(folder)("src", "source", "src_audio", pair.source)
     target_folder = target_folder or _target_folder(folder, pair.target)
     sources, targets = _by_name(source_folder, problems), _by_name(target_folder, problems)
     rows = []
@@ -144,7 +150,8 @@ def _paired_rows(
 
 def public_corpus(root: Path, pair: Pair) -> str | None:
     """`FLEURS` or `CVSS`, if the folder is laid out as one of them."""
-    if table := find_tables(root).get("train") or find_tables(root).get("test"):
+    tables = find_tables(root)
+    if table := tables.get("train") or tables.get("test"):
         return "CVSS" if public.is_cvss(read_lines(table)) else None
     return "FLEURS" if any(public.fleurs_folder(root, language) for language in pair) else None
 
@@ -158,7 +165,7 @@ def read_splits(
     if public_corpus(root, pair) == "FLEURS":
         return public.read_fleurs(root, pair, problems, splits)
     rows, by_split = {}, any("{split}" in name for name in layout.folders.values())
-    found = {split: _child(root, *_split_names(split)) for split in splits}
+    found = {split: _children(root)(*_split_names(split)) for split in splits}
     folders = {split: path for split, path in found.items() if path and path.is_dir()}
     for split in splits if by_split else folders or splits[:1]:
         sides = [layout.folder(side, root, split) for side in ("src_audio", "tgt_audio")]

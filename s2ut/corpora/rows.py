@@ -1,10 +1,11 @@
 """A corpus in memory: rows as the user gave them, and utterances once they are checked."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
 
 from s2ut.formats.files import digest
+from s2ut.formats.tables import as_cell, write_table
 
 SPLITS = ("train", "dev", "test")
 COLUMNS = ("id", "src_audio", "tgt_audio", "src_text", "tgt_text", "tgt_speaker")
@@ -22,6 +23,11 @@ class Row:
     tgt_speaker: str = ""
     units: str = ""
     """The target's units with spaces between, from a manifest that has no target recording."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "id", as_cell(self.id)
+        )  # it may be a file's name, such as `1 .wav`
 
 
 @dataclass(frozen=True)
@@ -50,11 +56,6 @@ class Utterance:
         """Under which the stores have its target's units, if it has any."""
         return self.target.digest if self.target else self.units and digest(self.units.encode())
 
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        clips = {side: fields[side] and Clip(**fields[side]) for side in ("source", "target")}
-        return cls(**{**fields, **clips})
-
 
 @dataclass
 class Layout:
@@ -76,3 +77,10 @@ Rows = dict[str, list[Row]]
 """By split."""
 Corpus = dict[str, list[Utterance]]
 """By split."""
+
+
+def write_corpus(root: Path, splits: Mapping[str, Iterable[Sequence[str]]]) -> None:
+    """A table for each split. A row has every column but the speaker's."""
+    root.mkdir(parents=True, exist_ok=True)
+    for split, rows in splits.items():
+        write_table(root / f"{split}.tsv", COLUMNS[:-1], rows)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from s2ut.corpora.rows import COLUMNS
-from s2ut.formats.tables import write_table
+from s2ut.corpora.rows import write_corpus
 from s2ut.pretrained.synthesis import Espeak, Voice, record
 from s2ut.progress import track
 
@@ -23,7 +22,7 @@ class Sentence:
     split: str
     target: str
     sources: Sequence[str]
-    """Each is read in another of its split's voices, while they last, and makes a row."""
+    """Each makes a row, in another of its split's voices while they last."""
 
 
 def read_aloud(text: str, voice: str, rng: random.Random, path: Path) -> None:
@@ -45,10 +44,10 @@ def synthesise(
         record(voice, sentence.target, folder / target_file)
         variants = VOICES[sentence.split]
         variants = rng.sample(variants, min(len(sentence.sources), len(variants)))
-        for variant, text in zip(variants, sentence.sources, strict=False):
-            name = f"{number:04}-{variant}"
+        for place, text in enumerate(sentence.sources):
+            turn, variant = place // len(variants), variants[place % len(variants)]
+            name = f"{number:04}-{variant}" + (f"-{turn + 1}" if turn else "")
             source_file = f"{source_language}/{name}.wav"
             read_aloud(text, f"{source_language}+{variant}", rng, folder / source_file)
             rows[sentence.split].append([name, source_file, target_file, text, sentence.target])
-    for split, table in rows.items():
-        write_table(folder / f"{split}.tsv", COLUMNS[:5], table)
+    write_corpus(folder, rows)

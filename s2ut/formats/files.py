@@ -112,13 +112,14 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else vars(value)
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, default=_plain, ensure_ascii=False, indent=1) + "\n")
+def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
+    """With no `indent` it is several times as fast."""
+    write_text(path, json.dumps(value, default=_plain, ensure_ascii=False, indent=indent) + "\n")
 
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads("\n".join(read_lines(path)))
+        return json.loads(read_bytes(path, LARGEST_TEXT))
     except json.JSONDecodeError as error:
         raise UserError(f"{path}:{error.lineno}: damaged JSON ({error.msg})") from error
     except (RecursionError, ValueError) as error:

@@ -12,6 +12,7 @@ from s2ut.formats.files import read_lines, write_text
 SEPARATORS = "\t,;|"
 HEADER_WITHIN = 20  # lines; a title may stand above the header
 CELL_LINES = 20
+BREAK = re.compile(r"[\t\r\n]")
 QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -120,11 +121,16 @@ def read_table(path: Path, known: Collection[str]) -> Table:
     return table
 
 
+def as_cell(text: str) -> str:
+    """As it is read back from a table."""
+    return BREAK.sub(" ", text).strip()
+
+
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Write a TSV file that both `read_table` and the `csv` module read back."""
 
     def cell(text: str) -> str:
-        text = re.sub(r"[\t\r\n]", " ", text)
+        text = BREAK.sub(" ", text)
         return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 
     write_text(path, "".join("\t".join(map(cell, row)) + "\n" for row in [columns, *rows]))

@@ -1,5 +1,6 @@
 """Translating files into a folder: `<name>.wav` for each, and `translations.tsv`."""
 
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 from s2ut import team
 from s2ut.audio.files import is_signed
 from s2ut.audio.sources import Speech, read
-from s2ut.batching import map_threads
+from s2ut.batching import chunks, map_threads
 from s2ut.errors import UserError
 from s2ut.formats.files import safe_names
 from s2ut.formats.tables import write_table
@@ -20,12 +21,17 @@ if TYPE_CHECKING:
 
 TABLE = "translations.tsv"
 COLUMNS = ("id", "audio", "units", "text", "note")
+READ_AHEAD = 16 << 20  # bytes of files, so that long recordings are read one at a time
 
 
 @dataclass(frozen=True)
 class Source:
     id: str
     path: Path
+
+
+def _size(source: Source) -> int:
+    return source.path.stat().st_size if os.path.isfile(source.path) else 0  # noqa: PTH113
 
 
 def file_names(ids: Iterable[str]) -> list[str]:
@@ -61,7 +67,8 @@ def translate_files(
         rows, waiting = [], deque[list[str]]()
 
         def readable() -> Iterator[Speech]:
-            clips = map_threads(load, (source for source, _ in shard))
+            groups = chunks((source for source, _ in shard), READ_AHEAD, _size)
+            clips = (clip for group in groups for clip in map_threads(load, group))
             for (source, name), clip in zip(
                 shard, track(clips, "translating", len(shard)), strict=True
             ):

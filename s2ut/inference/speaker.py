@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.audio.files import Samples
 from s2ut.devices import batch_budget, bf16_on_cpu, for_inference, in_batches
+from s2ut.kernels import padded
 from s2ut.models.layers import real_steps
 from s2ut.models.vocoder import HiFiGAN, Vocoder
 
@@ -26,7 +26,6 @@ class Speaker:
         return [next(waves) if sequence else np.zeros(0, np.float32) for sequence in sequences]
 
     def _batch(self, sequences: list[Sequence[int]], voice: int) -> list[Samples]:
-        rows = [torch.tensor(sequence, dtype=torch.long) for sequence in sequences]
-        units = pad_sequence(rows, batch_first=True).to(self.device)
-        real = real_steps(units.new_tensor([len(row) for row in rows]), units.shape[1])
+        units = padded(sequences, 0, 1).to(self.device)
+        real = real_steps(units.new_tensor(list(map(len, sequences))), units.shape[1])
         return [wave.cpu().numpy() for wave in self.vocoder.speak(units, real, voice)]

@@ -18,6 +18,9 @@ class StackConfig:
     inner_dropout: float | None = None
     """On attention weights and inside the feed-forward block. Unset: as `dropout`."""
 
+    def inner_rate(self) -> float:
+        return self.dropout if self.inner_dropout is None else self.inner_dropout
+
 
 @dataclass
 class EncoderConfig(StackConfig):
@@ -39,6 +42,10 @@ class PretrainedConfig:
     """Its learning rate, as a share of `train.lr`."""
 
 
+TRANSLATORS: "dict[str, type[TranslatorConfig]]" = {}
+"""Every subclass, by its kind."""
+
+
 @dataclass
 class TranslatorConfig:
     kind: str = "???"
@@ -54,9 +61,16 @@ class TranslatorConfig:
     pretrained: PretrainedConfig = field(default_factory=PretrainedConfig)
     label_smoothing: float = 0.2
 
+    def __init_subclass__(cls) -> None:
+        TRANSLATORS[cls.kind] = cls
+
     def vocabulary_sizes(self) -> dict[str, int]:
         """For the source and target text, how many subwords to learn beyond the letters."""
         return {"source": 0, "target": 0}
+
+    def goes_through_text(self) -> bool:
+        """Whether it speaks from text of its own, so that it can't do without its vocabularies."""
+        return False
 
 
 @dataclass
@@ -116,8 +130,8 @@ class TwoPassConfig(TranslatorConfig):
     def vocabulary_sizes(self) -> dict[str, int]:
         return {"source": self.source_subwords, "target": self.target_subwords}
 
-
-TRANSLATORS = {config.kind: config for config in TranslatorConfig.__subclasses__()}
+    def goes_through_text(self) -> bool:
+        return self.kind in TRANSLATORS  # and so is no network for one step
 
 
 @dataclass

@@ -33,13 +33,11 @@ class SourceText(nn.Module):
         """Like `written`, for the subwords that CTC may be hearing."""
         return logits.detach().softmax(dim=-1) @ self.embed.weight * self.scale
 
-    def losses(
-        self, low: Memory, heard: Memory, subwords: Tensor, weight: float
-    ) -> dict[str, Loss]:
-        """`low`: the states to read letters from. `heard`: the subwords' logits."""
+    def losses(self, taps: list[Memory], subwords: Tensor, weight: float) -> dict[str, Loss]:
+        """`taps`: the states to read letters from, and the subwords' logits."""
         if not lengths_of(subwords).any():
             return {}
-        letters, _ = self.spelling(subwords)
+        (low, heard), (letters, _) = taps, self.spelling(subwords)
         return {
             "source_letters": ctc(self.letters(low.states), low.real.sum(dim=1), letters, weight),
             "source_subwords": ctc(heard.states, heard.real.sum(dim=1), subwords, weight),

@@ -28,11 +28,10 @@ class TextToUnit(nn.Module, ABC):
         super().__init__()
         self.config, self.symbols = config, symbols
         self.spelling = Spelling(symbols.texts["target"])
-        self.letters = self.spelling.letters
         width, unit_width = config.letter_encoder.width, config.unit_decoder.width
         languages = len(symbols.targets)
         self.state = nn.Linear(config.decoder.width, width)
-        self.embed = embedding(len(self.letters), width)
+        self.embed = embedding(len(self.spelling.letters), width)
         self.language = nn.Embedding(languages, width) if languages > 1 else None
         self.letter_encoder = Encoder(config.letter_encoder)
         self.bridge = nn.Linear(width, unit_width)
@@ -87,7 +86,7 @@ class TextToUnit(nn.Module, ABC):
 
     def tables(self) -> dict[str, list[str]]:
         units, languages = self.symbols.units, self.symbols.languages
-        return {"embed": self.letters, "language": languages, "out": units}
+        return {"embed": self.spelling.letters, "language": languages, "out": units}
 
 
 class ByDurations(TextToUnit):
@@ -96,7 +95,7 @@ class ByDurations(TextToUnit):
     def __init__(self, config: TwoPassConfig, symbols: Symbols) -> None:
         super().__init__(config, symbols)
         width = config.letter_encoder.width
-        self.aligner = Aligner(len(self.letters), len(symbols.units), width)
+        self.aligner = Aligner(len(self.spelling.letters), len(symbols.units), width)
         self.durations = MeanDurationPredictor(width, width, config.letter_encoder.dropout)
 
     def _durations(self, letters: Memory) -> Tensor:
@@ -119,7 +118,7 @@ class ByDurations(TextToUnit):
 
     def tables(self) -> dict[str, list[str]]:
         return super().tables() | {
-            "aligner.embed": self.letters,
+            "aligner.embed": self.spelling.letters,
             "aligner.emit": self.symbols.units,
         }
 

@@ -39,17 +39,13 @@ class Memory:
         return attention_bias(self.real)[:, None, None]
 
 
-def _inner_dropout(config: StackConfig) -> Dropout:
-    return Dropout(config.dropout if config.inner_dropout is None else config.inner_dropout)
-
-
 class Attention(nn.Module):
     def __init__(self, config: StackConfig) -> None:
         super().__init__()
         self.heads = config.heads
         self.norm = nn.LayerNorm(config.width)
         self.out = linear(config.width, config.width)
-        self.dropout = _inner_dropout(config)
+        self.dropout = Dropout(config.inner_rate())
 
     def split(self, x: Tensor, parts: int) -> Tensor:
         """(batch, time, parts * width) -> (parts, batch, heads, time, width / heads)"""
@@ -102,7 +98,7 @@ class FeedForward(nn.Module):
         self.norm = nn.LayerNorm(config.width)
         self.up = nn.Linear(config.width, config.ffn)
         self.down = nn.Linear(config.ffn, config.width)
-        self.dropout = _inner_dropout(config)
+        self.dropout = Dropout(config.inner_rate())
 
     def forward(self, x: Tensor) -> Tensor:
         return self.down(self.dropout(self.up(self.norm(x)).relu_()))

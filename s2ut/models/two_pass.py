@@ -7,9 +7,9 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.errors import UserError
+from s2ut.kernels import padded
 from s2ut.models.config import TwoPassConfig
 from s2ut.models.losses import Loss, cross_entropy, lengths_of, teacher_forcing, with_end
 from s2ut.models.network import Batch, Network, Spoken, tap
@@ -62,10 +62,8 @@ class TwoPass(Network):
         source = batch["source"]
         if batch["speech"] is not None and batch["frames"] is not None:
             memory, taps = self.encode(batch["speech"], batch["frames"])
-            if self.source is None:
-                return memory, {}
-            low, heard = taps
-            return memory, self.source.losses(low, heard, source, self.config.source_ctc_weight)
+            weight = self.config.source_ctc_weight
+            return memory, self.source.losses(taps, source, weight) if self.source else {}
         if self.source is not None and lengths_of(source).all():
             return self.encoder(self.source.written(source), source != PAD, self.high)[0], {}
         return Memory.blank(len(source), self.width, source.device), {}
@@ -90,10 +88,9 @@ class TwoPass(Network):
 
     def finish(self, memory: Memory, tokens: list[list[int]], language: int) -> list[Spoken]:
         tags = self.language_tags(language, len(tokens))
-        rows = [torch.tensor(row, device=tags.device) for row in tokens]
-        padded: Tensor = pad_sequence(rows, batch_first=True, padding_value=PAD)
-        output, _ = self.decoder(teacher_forcing(padded)[0], memory, tags)
-        units = self.text_to_unit.predict(output, with_end(padded), tags, language)
+        rows = padded(tokens, PAD, 1).to(tags.device)
+        output, _ = self.decoder(teacher_forcing(rows)[0], memory, tags)
+        units = self.text_to_unit.predict(output, with_end(rows), tags, language)
         return [Spoken(u, self.subwords.decode(t)) for u, t in zip(units, tokens, strict=True)]
 
     def tables(self) -> dict[str, list[str]]:

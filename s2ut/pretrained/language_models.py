@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from s2ut.devices import batch_budget, for_inference, in_batches
+from s2ut.kernels import padded
 from s2ut.pretrained.hub import load_part, load_weights, transformers
 
 
@@ -34,7 +34,7 @@ class HubLanguageModel:
         return [sum(next(scores) for _ in group) for group in groups]
 
     def _batch(self, rows: list[list[int]]) -> list[float]:
-        tokens = pad_sequence([torch.tensor(self.opening + row) for row in rows], batch_first=True)
+        tokens = padded([self.opening + row for row in rows], 0, 1)
         tokens, first = tokens.to(self.device), len(self.opening)
         logits = self.model(tokens[:, :-1], attention_mask=torch.ones_like(tokens[:, :-1])).logits
         each = logits.gather(2, tokens[:, 1:, None])[..., 0] - logits.logsumexp(dim=-1)

@@ -36,12 +36,18 @@ class Form(NamedTuple):
 
 
 class _Reading:
-    """A batch of texts that the model has read so far, and its guess at each one's next token."""
+    """A batch of texts that the model has read so far."""
 
-    def __init__(self, model: Any, rows: int, device: torch.device) -> None:
-        self.model, self.device = model, device
-        self.past: Any = None
-        self.seen = torch.zeros(rows, 0, dtype=torch.bool, device=device)
+    past: Any = None
+    last: Tensor
+    """Each one's latest state."""
+
+    def __init__(self, model: Any, opening: list[int], rows: int, device: torch.device) -> None:
+        self.model, self.head, self.device = model, model.get_output_embeddings(), device
+        self.seen = torch.zeros(1, 0, dtype=torch.bool, device=device)
+        self.read([opening])  # once, for all the rows
+        self.past.batch_repeat_interleave(rows)
+        self.seen, self.last = self.seen.expand(rows, -1), self.last.expand(rows, -1)
 
     def _run(self, branches: list[list[list[int]]]) -> tuple[Tensor, Tensor]:
         """The states of each row's branches, end to end. Each sees the past, but not the others."""
@@ -63,17 +69,20 @@ class _Reading:
         self.past = output.past_key_values
         return output.last_hidden_state, owner >= 0
 
-    def _log_probs(self, states: Tensor) -> Tensor:
-        return self.model.get_output_embeddings()(states).log_softmax(dim=-1)
-
-    def read(self, rows: list[list[int]]) -> Tensor:
-        """Add these tokens to the first rows, and drop the rest. Returns the next one's chances."""
+    def read(self, rows: list[list[int]]) -> None:
+        """Add these tokens to the first rows, and drop the rest."""
         if len(rows) < len(self.seen):
             self.seen = self.seen[: len(rows)]
             self.past.batch_select_indices(torch.arange(len(rows), device=self.device))
         states, real = self._run([[row] for row in rows])
         self.seen = torch.cat([self.seen, real], dim=1)
-        return self._log_probs(states[range(len(rows)), real.sum(dim=1) - 1])
+        self.last = states[range(len(rows)), real.sum(dim=1) - 1]
+
+    def expect(self, forms: list[list[Form]]) -> list[list[float]]:
+        """The logit of each form's first token. Rivals share its normaliser, so none is needed."""
+        tokens = padded([[form.tokens[0] for form in own] for own in forms], 0, 1).to(self.device)
+        logits = (self.head.weight[tokens] * self.last[:, None]).sum(dim=2)
+        return (logits if self.head.bias is None else logits + self.head.bias[tokens]).tolist()
 
     def consider(self, forms: list[list[Form]]) -> list[list[float]]:
         """The log-probability of each form's tokens after its first. Nothing is remembered."""
@@ -82,7 +91,7 @@ class _Reading:
         if wanted:
             states, real = self._run([[form.tokens[:-1] for form in own] for own in forms])
             self.past.crop(-real.shape[1])
-            each = self._log_probs(states[real])[range(len(wanted)), wanted].tolist()
+            each = self.head(states[real]).log_softmax(dim=-1)[range(len(wanted)), wanted].tolist()
         scores = iter(each)
         return [[sum(next(scores) for _ in form.tokens[1:]) for form in own] for own in forms]
 
@@ -124,15 +133,16 @@ class Restorer:
 
     def _batch(self, batch: list[list[str]]) -> list[str]:
         rows = batch[::-1]  # the longest first, so that those still going are always the first
-        reading, texts = _Reading(self.lm.model, len(rows), self.lm.device), [""] * len(rows)
-        chosen = [self.encode(OPENING)] * len(rows)
+        reading = _Reading(self.lm.model, self.encode(OPENING), len(rows), self.lm.device)
+        texts, chosen = [""] * len(rows), [list[int]()] * len(rows)
         for place in range(len(rows[0]) + 1):
-            going = [words for words in rows if len(words) >= place]
-            log_probs, rivals, firsts = reading.read(chosen[: len(going)]).cpu().numpy(), [], []
-            for words, own in zip(going, log_probs, strict=True):
+            forms = [self._forms(words, place) for words in rows if len(words) >= place]
+            if place:
+                reading.read(chosen[: len(forms)])
+            rivals, firsts = [], []
+            for own, logits in zip(forms, reading.expect(forms), strict=True):
                 scored = {
-                    form.text: (own[form.tokens[0]] + form.bias, form)
-                    for form in self._forms(words, place)
+                    f.text: (logit + f.bias, f) for f, logit in zip(own, logits, strict=False)
                 }
                 floor = max(score for score, _ in scored.values()) - MARGIN
                 # A form of several tokens can't end better than it starts.

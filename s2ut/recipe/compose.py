@@ -160,6 +160,9 @@ def load_settings(words: Sequence[str], schema: type[Settings] = Settings) -> Se
     store.store("s2ut_settings", schema, package="_global_")
     for kind, config in TRANSLATORS.items():
         store.store(f"{kind}_fields", config, group="model")
+        if kind not in groups["model"]:  # it has no file, and so its dataclass's defaults
+            store.store(kind, config, group="model")
+            groups["model"].append(kind)
     overrides = dict(_override(word, groups) for word in [*_inherited(words), *words])
     # The version is global to the process, and fairseq's own use of Hydra fails above 1.1.
     with initialize_config_module(CONF, version_base="1.1"):

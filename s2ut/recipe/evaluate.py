@@ -189,7 +189,10 @@ class Evaluator:
             evaluation.scores = self._against_references(evaluation, is_test)
         else:
             evaluation.scores = {"rows": len(files), "not_scored": "not every row has a reference"}
-        evaluation.scores["recogniser"] = public_name(self.recogniser(language))
+        recogniser = self.recogniser(language)
+        evaluation.scores["recogniser"] = public_name(recogniser)
+        evaluation.scores["recogniser_identity"] = identity(recogniser)
+        self.workspace.before_work = None  # what is left needs no model of ours
         if is_test:
             evaluation.scores["blaser"] = self._blaser(evaluation, files)
             if figure := baseline(self.settings.corpus.name, evaluation.pair):

@@ -1,4 +1,4 @@
-"""The prepare stage: a checked manifest of each corpus, and the source's features."""
+"""The prepare stage: each corpus, checked and with speech, and the source's features."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -6,21 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from s2ut import team
 from s2ut.audio import files as audio
-from s2ut.audio import slices, sources
+from s2ut.audio import sources
 from s2ut.audio.pauses import at_least, is_silent, trim
 from s2ut.batching import map_threads
 from s2ut.corpora import checks
 from s2ut.corpora.demo import build_demo
 from s2ut.corpora.readers import read_corpus
-from s2ut.corpora.rows import SPLITS, Clip, Corpus, Rows, Utterance
-from s2ut.errors import UserError, refuse
+from s2ut.corpora.rows import SPLITS, Clip, Corpus
+from s2ut.errors import UserError
 from s2ut.formats.arrays import fill_store
 from s2ut.formats.files import fingerprint, read_json, write_json, write_text
 from s2ut.pretrained.frontend import Frontend
 from s2ut.pretrained.synthesis import load_voice, record, voice_identity
 from s2ut.progress import say, track
+from s2ut.recipe.checking import checked
 from s2ut.recipe.config import Settings, own_voice
 from s2ut.recipe.workspace import Workspace
 from s2ut.text.languages import Pair
@@ -38,30 +38,6 @@ def distinct(clips: Iterable[Clip | None]) -> dict[str, Clip]:
 
 def read_clips(clips: dict[str, Clip], digests: Iterable[str]) -> Iterator[audio.Samples]:
     return map_threads(lambda digest: audio.read(Path(clips[digest].path)), digests)
-
-
-def _stamp(path: Path | None) -> tuple[str, int, int, int] | None:
-    """What changes when a file does, even by a copy that keeps its time."""
-    if path is None or not slices.container(path).is_file():
-        return None
-    status = slices.container(path).stat()
-    return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def checked(workspace: Workspace, title: str, rows: Rows, problems: list[str]) -> Corpus:
-    """The rows as utterances, or one error with every fault in them and in `problems`."""
-
-    def make(folder: Path) -> None:
-        corpus = checks.check(rows, problems)
-        refuse(problems, f"The {title}")
-        team.alone(lambda: write_json(folder / MANIFEST, corpus))
-
-    stamps = [(_stamp(r.src_audio), _stamp(r.tgt_audio)) for split in rows.values() for r in split]
-    folder = workspace.stage(
-        "prepare", f"checking the {title}", [rows, stamps, problems], make, shared=True
-    )
-    manifest = read_json(folder / MANIFEST)
-    return {split: [Utterance.from_json(u) for u in manifest[split]] for split in manifest}
 
 
 def corpus_root(workspace: Workspace, settings: Settings, pair: Pair) -> Path:

@@ -53,7 +53,7 @@ def transcribed(corpora: dict[Pair, Corpus], side: str) -> dict[Pair, Corpus]:
 
 def choose_model(config: TranslatorConfig, corpora: dict[Pair, Corpus]) -> TranslatorConfig:
     """The model asked for, unless it needs target text that most rows lack."""
-    if not isinstance(config, TwoPassConfig):
+    if not config.goes_through_text():
         return config
     for pair, corpus in corpora.items():
         for split in ("train", "dev"):
@@ -66,7 +66,7 @@ def choose_model(config: TranslatorConfig, corpora: dict[Pair, Corpus]) -> Trans
                 )
                 shared = _shared(replace(config, kind="s2ut"))
                 return S2UTConfig(**shared, letter_decoder=config.decoder)
-    return with_unit_stage(config, corpora)
+    return with_unit_stage(config, corpora) if isinstance(config, TwoPassConfig) else config
 
 
 def with_unit_stage(config: TwoPassConfig, corpora: dict[Pair, Corpus]) -> TwoPassConfig:
@@ -83,13 +83,13 @@ def _unfit(u: Utterance, example: Example, config: TranslatorConfig, longest: fl
         return f"a recording is longer than train.max_seconds={longest:g}"
     if max(len(example.source), len(example.target)) > longest * FRAMES_A_SECOND:
         return f"a text is too long to be said in train.max_seconds={longest:g}"
-    if not isinstance(config, TwoPassConfig):
-        return "" if u.source and u.units_key else "the S2UT model needs both recordings"
     if config.kind in NEEDS:
         if not all(getattr(example, name) for name in NEEDS[config.kind]):
             return f"the {config.kind.replace('_', ' ')} needs its input and its output in one row"
+    elif not config.goes_through_text():
+        return "" if u.source and u.units_key else f"model={config.kind} needs both recordings"
     elif not example.target and not (example.speech and example.source):
-        return "the two-pass model needs tgt_text, or src_audio with src_text"
+        return f"model={config.kind} needs tgt_text, or src_audio with src_text"
     if (
         example.units
         and u.target

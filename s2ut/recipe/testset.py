@@ -10,10 +10,10 @@ from s2ut.errors import UserError
 from s2ut.formats.files import read_json, read_yaml
 from s2ut.inference.model_folder import ModelFolder
 from s2ut.recipe import results
+from s2ut.recipe.checking import checked
 from s2ut.recipe.compose import load_settings
 from s2ut.recipe.config import AsrConfig, Settings
 from s2ut.recipe.evaluate import Evaluation, Evaluator
-from s2ut.recipe.prepare import checked
 from s2ut.recipe.workspace import Workspace
 from s2ut.scoring import kept
 

@@ -17,7 +17,7 @@ from s2ut.models.config import TranslatorConfig
 from s2ut.models.registry import Blueprint, copy_parts
 from s2ut.models.symbols import Target
 from s2ut.pretrained.hub import identity, public_name
-from s2ut.pretrained.speech_encoders import describe_encoder, load_encoder
+from s2ut.pretrained.speech_encoders import EncoderSpec, describe_encoder, load_encoder
 from s2ut.progress import say
 from s2ut.recipe.prepare import distinct, features
 from s2ut.recipe.selection import NEEDS, select
@@ -43,21 +43,25 @@ class Plan:
         corpora: dict[Pair, Corpus],
         normalised: tuple[str, ...] = ("source", "target"),
         vocabularies: Path | None = None,
+        label: str = "",
     ) -> None:
-        """`normalised`: the sides whose text loses its case and punctuation."""
+        """`normalised`: the sides whose text loses its case and punctuation.
+
+        `label` tells its notes from those of another plan for the same kind of network.
+        """
         self.workspace, self.config, self.training = workspace, config, training
-        self.corpora, self.normalised = corpora, normalised
+        self.corpora, self.normalised, self.label = corpora, normalised, label
         self.languages = sorted({pair.target for pair in corpora})
         self.kind = config.kind if config.kind in NEEDS else "direct"
         self.name = config.kind.replace("_", " ") if config.kind in NEEDS else "translator"
         self.speaks = self.kind in ("direct", "synthesiser")
-        hub, start = config.pretrained, training.init_from
-        self.spec = describe_encoder(hub.name, hub.layers, PRETRAINED) if hub.name else None
+        start = training.init_from
         self.donor = ModelFolder.open(Path(start), "train.init_from") if start else None
         if self.donor and self.donor.kind == "cascade":
             raise UserError(
                 f"train.init_from={start} is a cascade. Name a step's folder in {self.donor.path}."
             )
+        self.spec, self.encoder = self._pretrained()
         self.examples = {split: self._select(split) for split in SPLITS}
         heard = {split: {e.speech for e in self.examples[split]} for split in SPLITS}
         self.clips = {
@@ -71,18 +75,30 @@ class Plan:
         }
         self.vocabularies = vocabularies or self._learn_vocabularies()
 
+    def _pretrained(self) -> tuple[EncoderSpec | None, str | None]:
+        """The pretrained encoder, and where its weights are, unless the donor brings them."""
+        hub = self.config.pretrained
+        if not hub.name:
+            return None, None
+        if self.donor and not self.training.init_parts:
+            theirs = self.donor.blueprint()
+            own = theirs.config.pretrained
+            if (own.name, own.layers) == (hub.name, hub.layers):
+                return theirs.pretrained, None
+        return describe_encoder(hub.name, hub.layers, PRETRAINED), hub.name
+
     def _select(self, split: str) -> list[Example]:
         longest = self.training.max_seconds
         examples, skipped = select(self.corpora, split, self.config, longest, self.normalised)
         step = "" if self.kind == "direct" else f"{self.kind}-{'+'.join(self.languages)}-"
-        table = self.workspace.note(f"skipped-{step}{split}.tsv")
+        table = self.workspace.note(f"skipped-{self.label}{step}{split}.tsv")
         write_table(table, ("where", "id", "reason"), skipped)
         for reason, count in Counter(reason for _, _, reason in skipped).items():
             say(f"  Training skips {count} {split} rows, named in {table}: {reason}")
-        two_pass = self.config.kind == "two_pass"
+        needs_text = self.config.goes_through_text()
         for pair in map(str, self.corpora):
             rows = [e for e in examples if e.pair == pair]
-            speaks = split == "dev" or any(e.units and (e.target or not two_pass) for e in rows)
+            speaks = split == "dev" or any(e.units and (e.target or not needs_text) for e in rows)
             if not rows or (self.kind == "direct" and not (speaks and any(e.speech for e in rows))):
                 raise UserError(
                     f"The {split} split of {pair} has no rows left that the {self.name} can use"
@@ -104,8 +120,9 @@ class Plan:
         # The top of a two-pass encoder reads the subwords that it guesses, with or without text.
         kept = None
         if self.donor and not texts["source"]:
-            both = {self.config.kind, self.donor.blueprint().config.kind} == {"two_pass"}
-            kept = next(self.donor.path.glob("source.spm"), None) if both else None
+            both = self.config, self.donor.blueprint().config
+            if all(config.goes_through_text() for config in both):
+                kept = next(self.donor.path.glob("source.spm"), None)
 
         def make(folder: Path) -> None:
             for side in filter(texts.__getitem__, texts):
@@ -127,8 +144,8 @@ class Plan:
         """Build the network and give it its starting weights, to meet any error now."""
         targets = [Target(language, "", 1) for language in self.languages]
         network = self.blueprint(targets).build(self.vocabularies)
-        if self.spec and self.config.pretrained.name:
-            load_encoder(self.config.pretrained.name, self.spec, PRETRAINED)
+        if self.spec and self.encoder:
+            load_encoder(self.encoder, self.spec, PRETRAINED)
         if self.donor:
             copy_parts(self.donor.network(), network, self.training.init_parts)
 
@@ -188,15 +205,14 @@ class Plan:
                 copy_file(path, folder / path.name)
             for split, examples in self.examples.items():
                 features, spoken = (list(map(str, of[split])) for of in (self.features, units))
-                write_json(
-                    folder / f"{split}.json", TranslatorData(examples, features, spoken, vocoders)
-                )
+                data = TranslatorData(examples, features, spoken, vocoders)
+                write_json(folder / f"{split}.json", data, indent=None)
 
         def train(folder: Path) -> None:
             from s2ut.training.translator import train_translator
 
             team.alone(lambda: write_inputs(folder))
-            train_translator(folder, self.training, seed, title, hub.name, hub.lr_scale, scored)
+            train_translator(folder, self.training, seed, title, hub, self.encoder, scored)
 
         inputs = {
             "network": blueprint,

@@ -30,26 +30,27 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "discriminator_channels": (64, 128, 256, 512, 1024),
 }
 SHARES = ("dropout", "label_smoothing", "betas")
+AT_MOST_ONE = ("unit_share", "time_share", "lr_decay", "mask_starts", "perturb.noise", "ted.keep")
 MAY_BE_ZERO = (
     *SHARES,
     *("seed", "_weight", "weight_decay", "warmup_updates", "freeze_updates", "clip_norm"),
-    *("patience", "workers", "adversarial_from", "conv_kernel", "_masks"),
-    *("target_subwords", "recogniser_subwords"),
-    *("perturb.tempo", "perturb.warp", "perturb.colour", "perturb.noise"),
+    *("patience", "workers", "_masks", "target_subwords", "recogniser_subwords"),
     *("length_penalty", "max_len_a", "max_len_b", "frequency_width", "time_width"),
-    *("launcher.gpus", "launcher.requeues", "muon", "text_passes"),
+    *("launcher.gpus", "launcher.requeues"),
 )
+"""Besides those that are 0 by default."""
 
 
-def _walk(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _walk(node: Any, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each setting's name, value and default."""
     for field in fields(node):
         value = getattr(node, field.name)
-        yield prefix + field.name, value
+        yield prefix + field.name, value, field.default
         if is_dataclass(value):
             yield from _walk(value, f"{prefix}{field.name}.")
 
 
-def _value_faults(name: str, value: Any) -> Iterator[str]:
+def _value_faults(name: str, value: Any, default: Any) -> Iterator[str]:
     choices = CHOICES.get(name) or CHOICES.get(name.rpartition(".")[2])
     if choices and value not in choices:
         names = [str(choice) for choice in choices if choice is not None]
@@ -60,12 +61,14 @@ def _value_faults(name: str, value: Any) -> Iterator[str]:
     for number in value if isinstance(value, list) else [value]:
         if not isinstance(number, int | float) or isinstance(number, bool):
             continue
-        if name.endswith(MAY_BE_ZERO):
+        if default == 0 or name.endswith(MAY_BE_ZERO):
             if not 0 <= number < (1 if name.endswith(SHARES) else math.inf):
                 bound = " and below 1" if name.endswith(SHARES) else ""
                 yield f"{name}={value}: it must be at least 0{bound}"
         elif not 0 < number < math.inf:
             yield f"{name}={value}: it must be above 0"
+        if name.endswith(AT_MOST_ONE) and number > 1:
+            yield f"{name}={value}: it must be at most 1"
 
 
 def _stack_faults(name: str, stack: StackConfig) -> Iterator[str]:
@@ -122,8 +125,8 @@ def _system_faults(settings: Settings) -> Iterator[str]:
 
 
 def _faults(settings: Settings) -> Iterator[str]:
-    for name, value in _walk(settings):
-        yield from _value_faults(name, value)
+    for name, value, default in _walk(settings):
+        yield from _value_faults(name, value, default)
         if isinstance(value, StackConfig):
             yield from _stack_faults(name, value)
         if name.endswith("betas") and len(value) != 2:
@@ -140,12 +143,10 @@ def _faults(settings: Settings) -> Iterator[str]:
         yield "corpus=demo is for pair=hi-en"
     if vocoder.model and vocoder.corpus:
         yield "vocoder.model takes a trained vocoder and vocoder.corpus trains one. Give only one"
-    if vocoder.segment_frames < 4 or vocoder.lr_decay > 1:
-        yield "vocoder.segment_frames must be at least 4, and vocoder.lr_decay at most 1"
+    if vocoder.segment_frames < 4:
+        yield "vocoder.segment_frames must be at least 4"
     if vocoder.muon and vocoder.generator.kind == "hifigan":
         yield "vocoder.muon is for the light generator"
-    if getattr(settings.model, "unit_share", 1) > 1:
-        yield "model.unit_share must be at most 1"
     if train.init_parts and not train.init_from:
         yield "train.init_parts needs train.init_from"
     if not train.speeds or not all(0.5 <= speed <= 2 for speed in train.speeds):

@@ -14,8 +14,9 @@ from s2ut.formats.files import copy_file, file_digest, fingerprint, write_json
 from s2ut.inference.model_folder import VOCODER, VOCODER_SETTINGS, ModelFolder
 from s2ut.models.symbols import Target
 from s2ut.progress import say
+from s2ut.recipe.checking import checked
 from s2ut.recipe.config import Settings
-from s2ut.recipe.prepare import checked, distinct, waves
+from s2ut.recipe.prepare import distinct, waves
 from s2ut.recipe.workspace import WEIGHTS, Workspace
 from s2ut.training.examples import SpeechData, write_splits
 

@@ -35,7 +35,7 @@ class Result:
     """The recordings' digests."""
 
     def conditions(self) -> tuple[Any, ...]:
-        return self.sources, self.references, self.scores["recogniser"]
+        return self.sources, self.references, self.scores["recogniser_identity"]
 
 
 def _result(run: Path, folder: Path, language: str) -> Result:

@@ -70,12 +70,11 @@ def translator_config(name: str, stock: dict[str, Any]) -> S2UTConfig:
 
 
 def stack_options(stack: StackConfig, part: str) -> dict[str, Any]:
-    inner = stack.dropout if stack.inner_dropout is None else stack.inner_dropout
     sizes = {f"{part}_{theirs}": getattr(stack, ours) for ours, theirs in STACK.items()}
     return sizes | {
         "dropout": stack.dropout,
-        "attention_dropout": inner,
-        "activation_dropout": inner,
+        "attention_dropout": stack.inner_rate(),
+        "activation_dropout": stack.inner_rate(),
     }
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ class Entry:
     scores: dict[str, Any]
     rows: list[dict[str, str]]
     """In the list's order."""
+    said_unconstrained: bool = False
+    """Its makers may know of outside data that the model doesn't."""
 
     @property
     def label(self) -> str:
@@ -41,7 +44,7 @@ class Entry:
 
     @property
     def condition(self) -> str:
-        return "UnCons" if self.outside else "Cons"
+        return "UnCons" if self.outside or self.said_unconstrained else "Cons"
 
     @property
     def has_references(self) -> bool:
@@ -64,7 +67,7 @@ class Entry:
             )
         return lines
 
-    @property
+    @cached_property
     def has_blaser(self) -> bool:
         return all(row.get("blaser_qe") for row in self.rows)
 
@@ -78,9 +81,7 @@ def _test_sets(folder: Path) -> dict[str, Path]:
 def _choose(folder: Path, names: Sequence[str]) -> Path:
     """The official test set is the one with no references. Failing that, the corpus's own."""
     sets = _test_sets(folder)
-    blind = [
-        n for n, path in sets.items() if "not_scored" in read_json(path / "scores.json")["test"]
-    ]
+    blind = [n for n, path in sets.items() if "not_scored" in read_json(path / kept.SCORES)["test"]]
     usual = blind or (list(sets) if len(sets) == 1 else ["test"])
     choices = [name for name in sets if name in names] if names else usual
     if len(choices) != 1 or choices[0] not in sets:
@@ -99,7 +100,7 @@ def _listed(about: kept.About, pair: Pair, problems: list[str]) -> dict[str, Cli
 
 def _read(folder: Path, pair: Pair, problems: list[str]) -> Entry:
     about = kept.About(**read_json(folder / kept.ABOUT))
-    table, scores = read_table(folder / kept.TABLE, kept.COLUMNS), read_json(folder / "scores.json")
+    table, scores = read_table(folder / kept.TABLE, kept.COLUMNS), read_json(folder / kept.SCORES)
     model = ModelFolder.open((folder / about.model).resolve())
     if not about.is_current(folder):
         problems.append(f"{folder} comes from an earlier model or search. Evaluate it again.")

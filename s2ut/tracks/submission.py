@@ -7,7 +7,7 @@ import tarfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -106,7 +106,7 @@ def _email(team: Team, archive: str, entries: Sequence[Entry]) -> str:
         lines += [
             "",
             f"{entry.pair} ({len(entry.rows)} utterances)",
-            f"  Data condition: {'unconstrained' if entry.outside else 'constrained'}",
+            f"  Data condition: {'constrained' if entry.condition == 'Cons' else 'unconstrained'}",
             f"  System: {'cascaded' if entry.label == 'Casc' else 'direct (end-to-end)'}",
             f"  Multilingual: {'yes' if len(entry.model.pairs) > 1 else 'no'}",
             f"  Free for research: { {None: BLANK, True: 'yes', False: 'no'}[team.free] }",
@@ -124,9 +124,8 @@ def submit(runs: Sequence[Path], team: Team, out: Path, choices: Choices) -> Sub
     problems: list[str] = []
     entries = [entry for run in runs for entry in read_entries(run, choices.test, problems)]
     refuse([*problems, *_faults(entries, choices)], "The submission")
-    condition = choices.condition or (
-        "UnCons" if any(entry.outside for entry in entries) else "Cons"
-    )
+    entries = [replace(e, said_unconstrained=choices.condition == "UnCons") for e in entries]
+    condition = "Cons" if all(entry.condition == "Cons" for entry in entries) else "UnCons"
     name = f"{team.id}_{choices.label or entries[0].label}_{condition}_{YEAR}"
     archive, email = out / f"{name}.tar.gz", out / f"{name}.email.txt"
     out.mkdir(parents=True, exist_ok=True)

@@ -1,11 +1,12 @@
 """What the recipe hands to a training: plain JSON files that point into the array stores."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from s2ut.formats.files import read_json, write_json
+from s2ut.formats.files import write_json
 
 BLUEPRINT = "network.json"
 
@@ -38,7 +39,7 @@ class TranslatorData:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        fields = read_json(path)
+        fields = json.loads(path.read_bytes())  # it may be past the limit on users' files
         return cls(**{**fields, "examples": [Example(**row) for row in fields["examples"]]})
 
 

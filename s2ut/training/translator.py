@@ -17,7 +17,7 @@ from torch import Tensor
 from s2ut.formats.files import read_json
 from s2ut.inference.model_folder import ModelFolder, load_vocoder
 from s2ut.inference.speaker import Speaker
-from s2ut.models.config import TwoPassConfig
+from s2ut.models.config import PretrainedConfig, TwoPassConfig
 from s2ut.models.losses import Loss
 from s2ut.models.network import Batch, Network, Trainable
 from s2ut.models.registry import Blueprint, copy_parts
@@ -76,7 +76,7 @@ class TranslatorTask(Task):
 @dataclass
 class TranslatorModelConfig(FairseqDataclass):
     pretrained: str | None = None
-    """Where the hub encoder's weights are, if the blueprint has one."""
+    """Where the hub encoder's weights are, unless it has none or `init_from` brings them."""
 
 
 @register_model(NAME, dataclass=TranslatorModelConfig)
@@ -91,11 +91,11 @@ class TranslatorModel(BaseFairseqModel):
         network = blueprint.build(task.folder)
         if settings.muon:
             assign_muon(network, EncoderLayer, DecoderLayer, PlanarSubsampler, Merge)
-        if network.pretrained is not None:
-            assert cfg.pretrained and blueprint.pretrained
+        if cfg.pretrained and blueprint.pretrained:
             network.pretrained = load_encoder(
                 cfg.pretrained, blueprint.pretrained, "model.pretrained.name"
             )
+        if network.pretrained is not None:
             assign_optimiser(network.pretrained.parameters(), "pretrained")
         if settings.init_from:
             donor = ModelFolder.open(Path(settings.init_from), "train.init_from").network()
@@ -138,15 +138,15 @@ def train_translator(
     config: TrainConfig,
     seed: int,
     title: str,
-    pretrained: str | None,
-    lr_scale: float,
+    hub: PretrainedConfig,
+    hub_weights: str | None,
     scored: bool,
 ) -> None:
-    rates = {"default": config.lr} | ({"pretrained": config.lr * lr_scale} if pretrained else {})
+    rates = {"default": config.lr} | ({"pretrained": config.lr * hub.lr_scale} if hub.name else {})
     job = Job(
         NAME,
         f"training {title}",
-        model={"pretrained": pretrained},
+        model={"pretrained": hub_weights},
         rates=rates,
         schedule=INVERSE_SQRT,
         batches={"max_tokens": config.max_tokens, "batch_size": config.batch_size},

@@ -1,7 +1,7 @@
 """The translator's rows as a fairseq dataset."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from fairseq.data import FairseqDataset
 from torch.nn.utils.rnn import pad_sequence
 
+from s2ut.batching import batch_ends
 from s2ut.formats.arrays import ArrayStore
 from s2ut.kernels import padded, round_up
 from s2ut.models.network import Batch
@@ -31,20 +32,6 @@ def balanced(groups: Sequence[np.ndarray], temperature: float) -> np.ndarray:
     counts = [round(largest * (len(rows) / largest) ** (1 / temperature)) for rows in groups]
     shuffled = (np.random.permutation(rows) for rows in groups)
     return np.concatenate([np.resize(rows, n) for rows, n in zip(shuffled, counts, strict=True)])
-
-
-def batch_ends(sizes: np.ndarray, budget: int, most: int | None, multiple: int) -> Iterator[int]:
-    """Where to cut rows, none of them over `budget`, into batches that are within it once padded.
-
-    A count of rows that the budget decides is rounded down to a `multiple`, if it has one.
-    """
-    end = 0
-    while end < len(sizes):
-        longest = np.maximum.accumulate(sizes[end : end + budget // sizes[end]][:most])
-        count = int((longest * np.arange(1, len(longest) + 1) <= budget).sum())
-        if count > multiple and count not in (most, len(sizes) - end):
-            count -= count % multiple
-        yield (end := end + count)
 
 
 class TranslatorDataset(FairseqDataset):

@@ -62,6 +62,19 @@ def scale(
 
 
 @app.command()
+def commands(
+    data: Annotated[Path, typer.Option(envvar="S2UT_TEST_DATA", help="Holds TED's text.")],
+    run: Annotated[Path, typer.Option(help="A finished demo.")] = Path("exp/demo"),
+    case: Annotated[list[str] | None, typer.Option(help="Only these cases.")] = None,
+    json_file: Json = None,
+) -> None:
+    """The time of each command and Python call, on a small and a large input."""
+    from tools.bench.commands import measure
+
+    _show(measure(run.absolute(), data.absolute(), case or []), json_file)
+
+
+@app.command()
 def quality(
     overrides: Overrides = None,
     seeds: Annotated[int, typer.Option(min=1)] = 3,
@@ -104,9 +117,9 @@ def digits(
     json_file: Json = None,
 ) -> None:
     """How often recipe=quick says the right digit, on real speech."""
-    from tools.bench.digits import CASES, measure
+    from tools.bench.digits import measure
 
-    _show(measure(data, work.absolute(), case or list(CASES), overrides or []), json_file)
+    _show(measure(data, work.absolute(), case or [], overrides or []), json_file)
 
 
 @app.command()

@@ -14,9 +14,10 @@ from scipy.spatial.distance import cdist
 from s2ut.audio import files as audio
 from s2ut.audio.filterbank import log_mel, normalised
 from s2ut.audio.pauses import at_least
-from s2ut.formats.tables import write_table
+from s2ut.corpora.rows import write_corpus
 from s2ut.recipe.compose import load_settings
 from s2ut.recipe.run import run
+from tools.bench.cases import chosen
 
 SPEAKERS = ("george", "jackson", "lucas", "nicolas", "theo", "yweweler")
 WORDS = {
@@ -49,7 +50,7 @@ def recordings(data: Path, language: str) -> dict[int, Path]:
     return {d: data / f"gcompris_voices/{language}/alphabet/U003{d}.ogg" for d in digits}
 
 
-def write_corpus(data: Path, root: Path, case: Case) -> None:
+def write_corpora(data: Path, root: Path, case: Case) -> None:
     for language in case.languages:
         targets = recordings(data, language)
         rows: dict[str, list[list[str]]] = {"train": [], "dev": [], "test": []}
@@ -60,10 +61,7 @@ def write_corpus(data: Path, root: Path, case: Case) -> None:
             if int(digit) in targets:
                 texts = [WORDS[code].split()[int(digit)] * case.text for code in ("en", language)]
                 rows[split].append([path.stem, str(path), str(targets[int(digit)]), *texts])
-        (root / f"en-{language}").mkdir(parents=True, exist_ok=True)
-        for split, table in rows.items():
-            columns = ("id", "src_audio", "tgt_audio", "src_text", "tgt_text")
-            write_table(root / f"en-{language}" / f"{split}.tsv", columns, table)
+        write_corpus(root / f"en-{language}", rows)
 
 
 def _features(path: Path) -> np.ndarray:
@@ -86,7 +84,7 @@ def warped_distance(a: np.ndarray, b: np.ndarray) -> float:
 def accuracy(data: Path, work: Path, name: str, overrides: list[str]) -> dict[str, float]:
     """By language, the percentage of test clips that get the right digit in that language."""
     case, root = CASES[name], work / "corpora" / name
-    write_corpus(data, root, case)
+    write_corpora(data, root, case)
     pairs = ",".join(f"en-{language}" for language in case.languages)
     words = [f"pairs=[{pairs}]", f"corpus.root={root}", f"out={work}", "recipe=quick"]
     words += ["units.clusters=100", "until=translate"]  # ten words have too few frames for more
@@ -111,4 +109,4 @@ def accuracy(data: Path, work: Path, name: str, overrides: list[str]) -> dict[st
 
 
 def measure(data: Path, work: Path, cases: list[str], overrides: list[str]) -> dict[str, Any]:
-    return {name: accuracy(data.absolute(), work, name, overrides) for name in cases}
+    return {name: accuracy(data.absolute(), work, name, overrides) for name in chosen(cases, CASES)}

@@ -4,10 +4,13 @@ Both get the demo's corpus and the same features, units, vocoder and recogniser.
 decoded at beam 10 by our search, which the tests hold to the same units as its own.
 """
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+
+from torch import Tensor
 
 from s2ut.formats.files import fingerprint
 from s2ut.models.weights import save_weights
@@ -54,6 +57,17 @@ def evaluate(
     return evaluation.scores
 
 
+def evaluate_weights(
+    current: Run, weights: Mapping[str, Tensor], folder: Path, split: str
+) -> dict[str, Any]:
+    """With these as the translator's. `folder` keeps them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    save_weights(folder / WEIGHTS, weights, [s.target.codebook for s in current.sides.values()])
+    current.weights = {"direct": folder}
+    current.publish()
+    return evaluate(current, split)
+
+
 def ours_curve(current: Run, base: Settings, seed: int) -> dict[int, dict[str, Any]]:
     curve = {}
     for seconds in SECONDS["ours"]:
@@ -84,11 +98,7 @@ def stock_curve(
     for seconds in times:
         weights, updates = stock.weights_at(folder, seconds)
         result = folder / f"{folder.name}-{updates}"
-        result.mkdir(exist_ok=True)
-        save_weights(result / WEIGHTS, weights, [side.target.codebook])
-        current.weights = {"direct": result}
-        current.publish()
-        curve[seconds] = evaluate(current, split)
+        curve[seconds] = evaluate_weights(current, weights, result, split)
     return curve
 
 

@@ -10,16 +10,17 @@ import numpy as np
 
 from s2ut.audio import files as audio
 from s2ut.audio.files import RATE, Samples
-from s2ut.formats.tables import write_table
+from s2ut.corpora.rows import write_corpus
 from s2ut.pretrained.hub import transformers
 from s2ut.progress import say, track
+from tools.bench.cases import chosen
 from tools.bench.random_models import sentence
 from tools.bench.speed import machine, run_measured
 
 CLIP_SECONDS = 5
 
 
-def write_corpus(root: Path, source: Samples, minutes: float, clip_seconds: float) -> None:
+def make_corpus(root: Path, source: Samples, minutes: float, clip_seconds: float) -> None:
     """As many rows as `minutes` of 5-second clips, each with a recording and texts of its own.
 
     A row's target is a link to the next row's source, so both sides are decoded but one is stored.
@@ -34,9 +35,7 @@ def write_corpus(root: Path, source: Samples, minutes: float, clip_seconds: floa
         rows.append(
             [str(number), f"s{number}.wav", f"t{number}.wav", *(sentence(70, words) for _ in "st")]
         )
-    columns = ("id", "src_audio", "tgt_audio", "src_text", "tgt_text")
-    write_table(root / "train.tsv", columns, rows[10:])
-    write_table(root / "dev.tsv", columns, rows[:10])
+    write_corpus(root, {"train": rows[10:], "dev": rows[:10]})
 
 
 def _run(folder: Path, encoder: Path, until: str) -> dict[str, float]:
@@ -60,11 +59,11 @@ def measure(work: Path, source: Samples, cases: list[str]) -> dict[str, Any]:
         # Only the manifest matters to start-up, so its recordings are a twentieth of a second.
         "manifest_of_400_hours": (400 * 60, 0.05, ("prepare",)),
     }
-    for name in cases or plans:
+    for name in chosen(cases, plans):
         minutes, clip_seconds, stages = plans[name]
         folder = work / name
         shutil.rmtree(folder, ignore_errors=True)
-        write_corpus(folder / "corpus", source, minutes, clip_seconds)
+        make_corpus(folder / "corpus", source, minutes, clip_seconds)
         results[name] = {stage: _run(folder, encoder, stage) for stage in stages}
         results[name]["start_up_once_done"] = _run(folder, encoder, stages[-1])
         say(f"{name}: {results[name]}")

@@ -24,6 +24,7 @@ from s2ut.pretrained.hub import transformers
 from s2ut.progress import say
 from s2ut.training.process import import_fairseq
 from tools.bench import random_models, sides
+from tools.bench.cases import chosen
 from tools.bench.duel import Job, duel
 from tools.bench.stock import write_split
 
@@ -215,12 +216,9 @@ def machine() -> dict[str, Any]:
 def measure(
     work: Path, rows: list[str], speech: Path | None, encoder: str | None
 ) -> dict[str, Any]:
-    if unknown := set(rows) - {*ROWS, *MORE_ROWS}:
-        raise UserError(
-            f"There is no row {unknown.pop()}. The rows are {', '.join(ROWS + MORE_ROWS)}."
-        )
+    rows = chosen(rows, ROWS, MORE_ROWS)
     benchmark, details = Benchmark(work, speech_source(speech), encoder), {}
-    for row in rows or ROWS:
+    for row in rows:
         details[row] = getattr(benchmark, row)()
         say(f"{row}: {details[row]}")
     inputs = {"speech": speech.name if speech else "noise", "encoder": encoder or "random weights"}

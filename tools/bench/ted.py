@@ -22,6 +22,7 @@ from s2ut.pretrained.synthesis import Espeak
 from s2ut.progress import say
 from s2ut.scoring.texts import score_files
 from s2ut.text.normalise import normalise
+from tools.bench.cases import chosen
 from tools.bench.speed import machine, run_measured
 
 T5 = "google-t5/t5-small"
@@ -195,7 +196,7 @@ class Benchmark:
 
 def measure(data: Path, work: Path, cases: list[str], beam: int) -> dict[str, Any]:
     benchmark, results = Benchmark(data.absolute(), work, beam), {}
-    for case in cases or CASES:
+    for case in chosen(cases, CASES):
         method: Callable[[], dict[str, Any]] = getattr(benchmark, case)
         results[case] = method()
         say(f"{case}: {results[case]}")

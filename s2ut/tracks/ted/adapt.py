@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -105,16 +106,12 @@ def train_adapted(
         write_text(
             workspace.note(f"selected-for-{kind}.txt"), "".join(f"{u.where}\n" for u in chosen)
         )
-        both = {**talks, "train": chosen + talks["train"]}
-        vocabularies = Plan(workspace, config, training, {pair: both}, normalised).vocabularies
-        plan = Plan(
-            workspace,
-            config,
-            training,
-            {pair: {**talks, "train": chosen}},
-            normalised,
-            vocabularies,
+        both, alone = (
+            {pair: talks | {"train": rows}} for rows in (chosen + talks["train"], chosen)
         )
+        before = partial(Plan, workspace, config, training, normalised=normalised, label="general-")
+        vocabularies = before(both).vocabularies
+        plan = before(alone, vocabularies=vocabularies)
         plan.extract_features()
         general = put_model(
             workspace, "general", plan.package(plan.train(settings.seed, {}), {}, made_from)

@@ -26,7 +26,7 @@ FILLER = re.compile(r"u+[hm]+|er+m+|er|e+h+|a+h+|h+m+|m+h+m+|mmm+|mm-hmm|uh-huh"
 NOISES = r"laugh|applau|clap|music|cough|sigh|cheer|nois|silence|inaudible|breath"
 NOT_WORDS = re.compile(
     rf"\[[^\]]*\]|\((?=[^)]*(?i:{NOISES}))[^)]*\)|(?<=\w)\(\d\)|<[^>]*>|\{{[^}}]*\}}"
-    r"|\*[^*]*\*|\+\+\w+\+\+|%[A-Za-z]+|(?<!\S)(?:!?SIL|@)(?!\S)"
+    r"|(?<!\S)\*[^*]+\*(?![\w*])|\+\+\w+\+\+|%[A-Za-z]+|(?<!\S)(?:!?SIL|@)(?!\S)"
 )
 SCALES = ("thousand", "million", "billion", "trillion")
 
@@ -60,14 +60,15 @@ def match_recordings(paths: Sequence[Path], spans: Sequence[Span] | None) -> dic
     named, problems, plan = defaultdict[str, list[Span]](list), [], dict[Path, list[Span]]()
     for span in spans or []:
         named[span.recording].append(span)
-    taken: dict[str, Path] = {}
+    taken, by_name, by_talk = dict[str, Path](), defaultdict(list), defaultdict(list)
+    for name in named:
+        by_name[name.lower()].append(name)
+        by_talk[talk_id(name) or ""].append(name)
     for path in dict.fromkeys(paths):
         names = [re.sub(r"\s", "_", path.stem)]
         if spans is not None:
-            exact = [
-                name for name in named if name.lower() in (path.stem.lower(), path.name.lower())
-            ]
-            names = exact or [n for n in named if talk_id(n) and talk_id(n) == talk_id(path.stem)]
+            exact = by_name[path.stem.lower()] + by_name[path.name.lower()]
+            names = exact or (by_talk[talk] if (talk := talk_id(path.stem)) else [])
         if len(names) != 1:
             problems.append(
                 f"{path}: {len(names) or 'none'} of the segmentation's recordings match its name"
@@ -142,11 +143,13 @@ def recognise(plan: dict[Path, list[Span]], recogniser: "Recogniser") -> list[li
     return results
 
 
-def without_noises(words: list[Span]) -> list[Span]:
-    """Without fillers, and what recognisers put in brackets, such as `(audience laughs)`."""
+def without_noises(words: list[Span], language: str) -> list[Span]:
+    """Without English's fillers, and what recognisers put in brackets, such as `(laughs)`."""
     joined = "\n".join(word.text for word in words)
     texts = NOT_WORDS.sub(lambda match: "\n" * match[0].count("\n"), joined).split("\n")
     kept = (replace(word, text=text) for word, text in zip(words, texts, strict=False))
+    if language != "en":  # "um" and "er" are words of German
+        return [word for word in kept if word.text]
     # Among words in lower case, "ER" is a name.
     fold = str.lower if joined.isupper() else lambda text: text[:1].lower() + text[1:]
     return [w for w in kept if w.text and not FILLER.fullmatch(fold(w.text.strip(".,?!-…")))]
@@ -155,7 +158,7 @@ def without_noises(words: list[Span]) -> list[Span]:
 def as_said(words: list[Span], language: str) -> list[Span]:
     """With no case or punctuation, and numbers spelt out over the time of their digits."""
     groups: list[Span] = []
-    for word in without_noises(words):
+    for word in without_noises(words, language):
         if groups and groups[-1].text[0] in "$£€" and word.text.lower().startswith(SCALES):
             groups[-1] = replace(groups[-1], end=word.end, text=f"{groups[-1].text} {word.text}")
         else:

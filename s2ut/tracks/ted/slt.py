@@ -16,7 +16,7 @@ from s2ut.progress import say
 from s2ut.tracks.ted.asr import Segment, talk_id, without_noises
 
 KINDS = {
-    **dict.fromkeys(audio.SUFFIXES, "audio"),
+    **dict.fromkeys(audio.SUFFIXES | audio.UNREADABLE, "audio"),
     **dict.fromkeys((".slf", ".lat", ".htk"), "lattices"),
     **{".xml": "xml", ".ctm": "ctm", ".txt": "lines"},
 }
@@ -37,10 +37,8 @@ def gather(inputs: Sequence[Path]) -> tuple[str, list[Path]]:
     for path in inputs:
         if not path.exists():
             raise UserError(f"{path}: no such file")
-        found = (
-            p for p in path.rglob("[!.]*") if p.is_file() and kind_of(p) in ("audio", "lattices")
-        )
-        files += (list(found) or [path]) if path.is_dir() else [path]
+        found = path.is_dir() and audio.find(path, lambda p: kind_of(p) in ("audio", "lattices"))
+        files += found or [path]
     kinds = {kind_of(path): path for path in files}
     if None in kinds:
         raise UserError(
@@ -84,7 +82,7 @@ def _cleaned(text: str) -> str:
 
 
 def _text(words: list[Span]) -> str:
-    return " ".join(word.text for word in without_noises(words))
+    return " ".join(word.text for word in without_noises(words, "en"))
 
 
 def from_speech(heard: list[list[Segment]], has_uem: bool) -> TextSet:

@@ -22,7 +22,7 @@ from s2ut.inference.own_steps import OwnLanguageModel, OwnRecogniser
 from s2ut.inference.publishing import Files, publish
 from s2ut.inference.rescoring import Guesses, Rescoring, text_log_probs
 from s2ut.progress import track
-from s2ut.recipe.prepare import checked
+from s2ut.recipe.checking import checked
 from s2ut.recipe.selection import step_config, transcribed
 from s2ut.recipe.train import Plan
 from s2ut.recipe.workspace import Workspace
