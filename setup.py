@@ -32,6 +32,7 @@ setup(
         "num2words",
         "numpy>=2",
         "pyyaml",
+        "rapidfuzz",
         "regex",
         "rich",
         "sacrebleu>=2.4,<3",

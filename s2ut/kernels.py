@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
+from torch.overrides import TorchFunctionMode
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -143,6 +144,24 @@ class InBfloat16(nn.Module):
         with torch.autocast("cpu", torch.bfloat16):
             result = self.stack(*inputs)
         return result.float() if isinstance(result, Tensor) else result
+
+
+class attention_by_head(TorchFunctionMode):
+    """For long, unmasked attention in bfloat16 on a CPU, where PyTorch's fused kernel is no faster
+    than in fp32. One head's scores stay in the cache."""
+
+    def __torch_function__(
+        self, function: Any, _types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        options = kwargs or {}
+        is_plain = function is F.scaled_dot_product_attention and len(args) == 3
+        is_plain = is_plain and options.get("attn_mask") is None and not options.get("is_causal")
+        if not (is_plain and args[0].is_cpu and args[0].dtype is torch.bfloat16):
+            return function(*args, **options)
+        scale = options.get("scale") or args[0].shape[-1] ** -0.5
+        heads = zip(*(part.flatten(0, 1).contiguous() for part in args), strict=True)
+        mixed = [((query * scale) @ key.T).softmax(dim=-1) @ value for query, key, value in heads]
+        return torch.stack(mixed).unflatten(0, args[0].shape[:2])
 
 
 def _faster(layer: Any) -> nn.Module:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import regex
 import torch
+import torch.nn.functional as F
 import transformers
 from safetensors.torch import load_file, save_file
 from sklearn.cluster import KMeans
@@ -16,6 +17,7 @@ from s2ut.audio.filterbank import log_mel
 from s2ut.corpora.grammar import sentences
 from s2ut.errors import UserError
 from s2ut.inference.steps import load_recogniser
+from s2ut.kernels import attention_by_head
 from s2ut.pretrained.frontend import Frontend
 from s2ut.pretrained.speech_encoders import describe_encoder, load_encoder
 from s2ut.pretrained.synthesis import load_voice
@@ -145,3 +147,11 @@ def test_mms_gets_both_the_adapter_and_the_vocabulary_of_the_language(tmp_path):
 def test_an_unknown_voice_is_named():
     with pytest.raises(UserError, match=r"espeak:xx-none, which corpus\.synthesise"):
         load_voice("espeak:xx-none", "corpus.synthesise")
+
+
+def test_attention_by_head_is_pytorch_s():
+    parts = torch.randn(3, 2, 4, 50, 16).bfloat16()
+    wanted = F.scaled_dot_product_attention(*parts.float(), scale=0.2)
+    with attention_by_head():
+        found = F.scaled_dot_product_attention(*parts, scale=0.2)
+    assert torch.allclose(found.float(), wanted, atol=0.02)

@@ -1,4 +1,5 @@
 import json
+import random
 import subprocess
 import sys
 import unicodedata
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from helpers import command
 from s2ut.errors import UserError
 from s2ut.scoring.metrics import score
+from s2ut.scoring.ter import TER
 from s2ut.scoring.texts import read_aligned
 from s2ut.text.normalise import normalise
 
@@ -113,3 +115,15 @@ def test_help_settings_and_scoring_import_no_torch():
     modules = "s2ut.cli.main, s2ut.recipe.compose, s2ut.scoring.metrics, s2ut.scoring.texts"
     program = f"import sys, {modules}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_ter_is_sacrebleu_s_however_far_apart_the_sentences_are(seed):
+    rng = random.Random(seed)
+    wanted = rng.choices(range(rng.choice([5, 40, 400])), k=rng.randint(1, 70))
+    cut, more = rng.randrange(len(wanted)), list(range(500, 500 + rng.choice([0, 5, 20, 30, 60])))
+    said = [more + wanted, wanted[cut:] + wanted[:cut], wanted[cut:] + more, wanted[:cut], []]
+    said = [" ".join(str(w if rng.random() < 0.8 else -w) for w in words) for words in said]
+    for text in said:
+        pair = [text], [[" ".join(map(str, wanted))]]
+        assert TER().corpus_score(*pair).score == sacrebleu.TER().corpus_score(*pair).score

@@ -63,10 +63,10 @@ class _Reading:
             tokens,
             attention_mask=torch.where(mask, 0.0, -1e9)[:, None],
             position_ids=mask.sum(dim=2) - 1,
-            past_key_values=self.past,
+            cache=self.past,
             use_cache=True,
         )
-        self.past = output.past_key_values
+        self.past = output.cache
         return output.last_hidden_state, owner >= 0
 
     def read(self, rows: list[list[int]]) -> None:

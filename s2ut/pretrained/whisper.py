@@ -15,6 +15,7 @@ from s2ut.audio import pauses
 from s2ut.audio.alignment import best_durations
 from s2ut.audio.files import RATE, Samples
 from s2ut.devices import batch_budget, bf16_on_cpu, for_inference, half_on_gpu, in_batches
+from s2ut.kernels import attention_by_head
 from s2ut.pretrained.hub import load_part, load_weights, transformers
 from s2ut.pretrained.recognisers import Recogniser, Word
 from s2ut.text.languages import SCRIPTS
@@ -87,7 +88,8 @@ class Whisper(Recogniser):
     def _encode(self, inputs: Tensor) -> Any:
         """On a CPU one at a time, which fits its cache and keeps rounding the same in any batch."""
         parts = inputs.split(1) if self.device.type == "cpu" else [inputs]
-        states = torch.cat([self.encoder(part)[0] for part in parts])
+        with attention_by_head():
+            states = torch.cat([self.encoder(part)[0] for part in parts])
         return transformers().modeling_outputs.BaseModelOutput(states.to(inputs.dtype))
 
     def _batch(self, pieces: list[Samples]) -> list[list[Word]]:

@@ -5,9 +5,10 @@ from typing import Any
 
 import jiwer
 import numpy as np
-from sacrebleu.metrics import BLEU, CHRF, TER
+from sacrebleu.metrics import BLEU, CHRF
 
 from s2ut.errors import UserError
+from s2ut.scoring.ter import TER
 from s2ut.text.languages import base_language
 from s2ut.text.normalise import VERSION, normalise
 
