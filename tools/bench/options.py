@@ -94,7 +94,8 @@ def _along_the_way(current: Run) -> dict[int, dict[str, float]]:
     """By update, the dev score that training had, and the ASR-BLEU that it stands in for."""
     [folder], points = current.workspace.trainings.values(), {}
     kept = [v for v in read_history(folder) if v.snapshot(folder).exists()]
-    kept = kept[1:] or kept  # the first only babbles, for minutes
+    # The first babbles up to the length limit, which takes minutes to transcribe.
+    kept = [v for v in kept if v.updates > current.settings.train.validate_every] or kept
     for v in kept[:: -max(len(kept) // POINTS, 1)][::-1]:
         weights, result = load_file(v.snapshot(folder)), current.folder / "weights" / str(v.updates)
         scores = evaluate_weights(current, weights, result, "dev")
