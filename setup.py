@@ -31,6 +31,7 @@ setup(
         "lxml",
         "num2words",
         "numpy>=2",
+        "protobuf",
         "pyyaml",
         "rapidfuzz",
         "regex",

@@ -13,12 +13,14 @@ from fairseq import tasks
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from helpers import run_tiny
+from helpers import copy_corpus, rows_of, run_tiny
 from s2ut.batching import batch_ends
 from s2ut.errors import UserError
 from s2ut.models.config import GeneratorConfig
 from s2ut.recipe.compose import load_settings
 from s2ut.recipe.run import run
+from s2ut.text.normalise import normalise
+from s2ut.text.vocabulary import Vocabulary
 from s2ut.training import launch, vocoder
 from s2ut.training.augment import perturb, specaugment
 from s2ut.training.config import PerturbConfig, SpecAugmentConfig, TrainConfig, VocoderConfig
@@ -184,18 +186,9 @@ def test_a_pretrained_encoder_is_frozen_and_then_trained(corpus, hubert, tmp_pat
     assert torch.equal(early[f"pretrained.model.{name}"], start)
     assert not torch.equal(late[f"pretrained.model.{name}"], start)
     # It brings its encoder, whose folder it knows only by the last part of its path.
-    words = f"train.init_from={tmp_path}", "train.max_updates=1"
-    tuned = run(
-        load_settings(
-            [
-                "pair=hi-en",
-                f"corpus.root={corpus}",
-                f"out={tmp_path / 'tuned'}",
-                *words,
-                "until=train",
-            ]
-        )
-    )
+    words = [f"corpus.root={corpus}", f"out={tmp_path / 'tuned'}", f"units.encoder={hubert}"]
+    words += [f"train.init_from={tmp_path}", "train.max_updates=1", "until=train"]
+    tuned = run(load_settings(["pair=hi-en", *words]))
     before, after = (load_file(f / "model/network.safetensors") for f in (tmp_path, tuned.folder))
     assert torch.equal(*(weights[f"pretrained.model.{name}"] for weights in (before, after)))
 
@@ -293,3 +286,18 @@ import s2ut.training.translator, s2ut.training.vocoder, s2ut.recipe.run
 print(logging.root.handlers, logging.root.level, "torchaudio" in sys.modules)"""
     output = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert output.split() == ["[]", str(logging.WARNING), "False"]
+
+
+def test_tuning_keeps_the_vocabularies_and_adds_new_letters(finished, corpus, hubert, tmp_path):
+    def change(split, index, row):
+        return row | {"tgt_text": f"{row['tgt_text'].split()[1]} ελιά"}
+
+    words = f"train.init_from={finished.folder}", "train.max_updates=1"
+    tuned = run_tiny(copy_corpus(corpus, tmp_path / "c", change), hubert, tmp_path / "out", *words)
+    before, after = (
+        Vocabulary((r.folder / "model/target.spm").read_bytes()) for r in (finished, tuned)
+    )
+    texts = [normalise(row["tgt_text"], "en") for row in rows_of(corpus / "train.tsv")]
+    assert list(map(after.encode, texts)) == list(map(before.encode, texts))
+    assert after.symbols[after.encode("ελιά")[0]] == "▁ελιά"
+    assert "hi-en (before tuning)" in (tuned.folder / "model/README.md").read_text()

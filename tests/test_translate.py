@@ -9,7 +9,7 @@ import soundfile
 import torch
 
 import s2ut
-from helpers import command, rows_of
+from helpers import command, noise, rows_of
 from s2ut.audio import files as audio
 from s2ut.inference.inputs import gather
 
@@ -127,3 +127,9 @@ def test_translating_imports_neither_fairseq_nor_transformers(model, clips):
 s2ut.Translator.load({str(model)!r}).translate({str(clips[0])!r})
 print(sorted({{"fairseq", "transformers", "torchaudio"}} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("kind", ["WAV", "FLAC", "MP3", "OGG"])
+def test_a_translation_is_saved_as_its_name_says(tmp_path, kind):
+    s2ut.Translation(noise(1), [], "", "").save(path := tmp_path / f"a.{kind}")
+    assert soundfile.info(path).format == kind

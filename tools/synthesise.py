@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from s2ut.cli.main import run_app
-from s2ut.corpora.synthetic import Sentence, synthesise
+from s2ut.corpora.synthetic import MARK, Sentence, synthesise
 from s2ut.errors import UserError
 from s2ut.formats.files import fingerprint, read_json, read_lines, write_json
 from s2ut.formats.tables import split_at_tabs
@@ -56,7 +56,7 @@ def split_pairs(table: Path, language: str, dev: int, test: int) -> list[Sentenc
 
 def _claim(folder: Path, inputs: Any) -> None:
     """Recordings are named by number, so those of another table or voice must not be kept."""
-    mark, wanted = folder / "synthesised.json", fingerprint(inputs)
+    mark, wanted = folder / MARK, fingerprint(inputs)
     if any(folder.glob("*")) and not (mark.is_file() and read_json(mark) == wanted):
         raise UserError(f"{folder} holds other files, or another table or voice. Use a new folder.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
 # A synthetic Hindi-to-English corpus. Its sizes are under corpus.demo.
 demo:
   train: 600
-licence: s2ut's own sentences (MIT), spoken by eSpeak NG and by the voice of corpus.demo.voice
+licence: s2ut's own sentences (MIT)

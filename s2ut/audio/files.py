@@ -21,6 +21,8 @@ RATE = 16_000
 SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".aiff", ".aif"})
 UNREADABLE = frozenset({".m4a", ".aac", ".webm", ".wma", ".mp4", ".amr"})
 """In a folder, these are found too, so that each is refused by name."""
+WRITTEN = {".flac": "FLAC", ".mp3": "MP3", ".ogg": "OGG"}
+"""Under any other name, a recording is written as 16-bit WAV."""
 MAKER = "s2ut"
 MAX_SECONDS = 4 * 3600
 BLOCK = 1 << 18  # frames
@@ -149,7 +151,8 @@ def write(path: Path, samples: Samples, signed: bool = False) -> None:
     """`signed` marks it as a translation, which a later one may replace."""
     # Written by Python, so that a full disk or a missing folder is an ordinary OSError.
     sound = io.BytesIO()
-    with soundfile.SoundFile(sound, "w", RATE, 1, "PCM_16", format="WAV") as file:
+    kind = WRITTEN.get(path.suffix.lower(), "WAV")
+    with soundfile.SoundFile(sound, "w", RATE, 1, format=kind) as file:
         if signed:
             file.software = MAKER
         file.write(np.clip(samples, -1, 1))

@@ -13,7 +13,7 @@ def evaluate(
     table: Annotated[
         Path, typer.Argument(help="A table, a list of names, or a corpus such as FLEURS.")
     ],
-    settings: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...")] = None,
+    settings: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE")] = None,
 ) -> None:
     """Translate and transcribe another test set, and score it if it has references.
 
@@ -52,11 +52,14 @@ def submit(
     prefix: Annotated[
         bool, typer.Option("--team-prefix", help="Start the files' names with the team's id.")
     ] = False,
-    institute: str | None = None,
-    contact: str | None = None,
-    member: Annotated[list[str] | None, typer.Option(help="Once for each.")] = None,
-    abstract: str | None = None,
-    free: Annotated[bool | None, typer.Option("--free/--not-free", help="For research.")] = None,
+    institute: Annotated[str | None, typer.Option(help="For the email.")] = None,
+    contact: Annotated[str | None, typer.Option(help="An address, for the email.")] = None,
+    member: Annotated[list[str] | None, typer.Option(help="A name; once for each.")] = None,
+    abstract: Annotated[str | None, typer.Option(help="The system in a few sentences.")] = None,
+    free: Annotated[
+        bool | None,
+        typer.Option("--free/--not-free", help="Whether others may use the entry for research."),
+    ] = None,
 ) -> None:
     """Write the Indic track's archive and the text of its email. Nothing is sent.
 

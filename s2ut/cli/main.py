@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from s2ut import team
+from s2ut import __version__, team
 from s2ut.allocator import keep_freed_memory
 from s2ut.cli import indic, looking, stock, ted
 from s2ut.cli.exits import without_traceback
@@ -24,9 +24,27 @@ app = typer.Typer(
 )
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"s2ut {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print it and stop.")
+    ] = False,
+) -> None:
+    """Those that come before a command."""
+
+
 @app.command()
 def run(
-    settings: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="NAME=VALUE", help="Any setting; --show lists them."),
+    ] = None,
     show: Annotated[bool, typer.Option("--show", help="Print every setting and stop.")] = False,
     sweep: Annotated[
         bool, typer.Option("--multirun", "-m", help="A run for each of a,b,c.")

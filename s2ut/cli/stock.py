@@ -53,7 +53,7 @@ def import_fairseq(
 def export_fairseq(
     run: Annotated[Path, typer.Argument(help="A run of the S2UT model, or a model folder.")],
     out: Annotated[Path, typer.Option(help="A new folder.")],
-    settings: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...")] = None,
+    settings: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE")] = None,
 ) -> None:
     """Write a checkpoint, a data config and manifests that stock fairseq decodes.
 

@@ -214,7 +214,7 @@ def sheet(
     systems: Annotated[list[Path], typer.Argument(help="Each system's XML.")],
     out: Out,
     segments: Annotated[int | None, typer.Option(min=1, help="How many. Unset: all.")] = None,
-    seed: int = 1,
+    seed: Annotated[int, typer.Option(help="Of the shuffling.")] = 1,
 ) -> None:
     """Write a spreadsheet of systems side by side, in shuffled order, for people to rank.
 

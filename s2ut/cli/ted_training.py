@@ -12,7 +12,7 @@ from s2ut.errors import UserError
 if TYPE_CHECKING:
     from s2ut.recipe.config import Settings
 
-Words = Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...")]
+Words = Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE")]
 Show = Annotated[bool, typer.Option("--show", help="Print every setting and stop.")]
 UNUSED = ("pairs", "until", "system", "units", "hubert", "vocoder", "cascade", "asr")
 

@@ -9,6 +9,8 @@ from s2ut.corpora.rows import write_corpus
 from s2ut.pretrained.synthesis import Espeak, Voice, record
 from s2ut.progress import track
 
+MARK = "synthesised.json"
+"""A corpus with this file is known to be synthetic."""
 # No voice is in two splits.
 VOICES = {
     "train": ["m1", "m2", "m3", "m6", "m7", "f1", "f2", "f4", "f5", "Annie", "Gene", "linda"],

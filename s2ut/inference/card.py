@@ -50,10 +50,20 @@ def card(manifest: dict[str, Any], scores: list[list[str]] | None = None, about:
     if manifest["kind"] in KINDS:
         choice = f" --to {pairs[0].target}" * (len({pair.target for pair in pairs}) > 1)
         parts.append(f"```\ns2ut translate THIS_MODEL clip.wav --out translated{choice}\n```")
-    if made_from.get("synthetic"):
-        parts.append("**Its corpus holds synthetic speech**, which is easier than recorded speech.")
-    if data := made_from.get("data"):
-        rows = [[pair, str(d["rows"]), f"{d['source_hours']:.2f}"] for pair, d in data.items()]
+    line = [made_from]
+    while donor := line[-1].get("init_from"):
+        line.append(donor["made_from"])
+    if len(line) > 1:
+        parts.append(f"It started from the weights of the model {made_from['init_from']['id']}.")
+    if any(step.get("synthetic") for step in line):
+        parts.append(
+            "**It was trained on synthetic speech**, which is easier than recorded speech."
+        )
+    if rows := [
+        [pair + " (before tuning)" * bool(age), str(d["rows"]), f"{d['source_hours']:.2f}"]
+        for age, step in enumerate(line)
+        for pair, d in step.get("data", {}).items()
+    ]:
         parts += ["## Training data", markdown_table([["Pair", "Rows", "Hours of source"], *rows])]
     if scores:
         parts += ["## Scores", markdown_table(scores), markdown_text(about)]

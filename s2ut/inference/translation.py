@@ -32,7 +32,7 @@ class Translation:
     rate: int = RATE
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As a 16-bit WAV file."""
+        """As FLAC, MP3 or Ogg if its name says so, and else as 16-bit WAV."""
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         audio_files.write(Path(path), self.audio, signed=True)
 

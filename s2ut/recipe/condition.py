@@ -58,6 +58,8 @@ def source_licences(
     """Of its corpora, and of every outside part, through any models that it was made from."""
     stated = settings.corpus.licence or "not stated (corpus.licence)"
     found = licences(public) or {f"the {p} corpus {id[:8]}": stated for p, id in corpora.items()}
+    if settings.corpus.demo:
+        found |= licences(["espeak", public_name(settings.corpus.demo.voice)])
     for setting, name in _named(settings):
         if name and name != OWN:
             donor = _donor_s_origins(setting, name)

@@ -8,6 +8,7 @@ from typing import Any
 
 from s2ut import team
 from s2ut.corpora.readers import public_corpus
+from s2ut.corpora.synthetic import MARK
 from s2ut.errors import UserError
 from s2ut.formats.files import read_yaml, write_json, write_text
 from s2ut.inference.model_folder import ModelFolder
@@ -51,6 +52,7 @@ class Run:
             pair: prepare_corpus(workspace, settings, pair, root, self._check_outside_models)
             for pair, root in roots.items()
         }
+        self.synthetic |= any((root / MARK).exists() for root in roots.values())
         identities = {str(pair): corpus_identity(corpus) for pair, corpus in self.corpora.items()}
         check_condition(settings, identities)
         public = sorted({public_corpus(root, pair) or "" for pair, root in roots.items()} - {""})

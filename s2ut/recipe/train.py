@@ -22,9 +22,9 @@ from s2ut.progress import say
 from s2ut.recipe.prepare import distinct, features
 from s2ut.recipe.selection import NEEDS, select
 from s2ut.recipe.target import TargetSide
+from s2ut.recipe.vocabularies import inherited, vocabulary_stage
 from s2ut.recipe.workspace import WEIGHTS, Workspace
 from s2ut.text.languages import Pair
-from s2ut.text.vocabulary import Vocabulary
 from s2ut.training.config import TrainConfig
 from s2ut.training.examples import BLUEPRINT, Example, TranslatorData
 
@@ -108,7 +108,6 @@ class Plan:
         return examples
 
     def _learn_vocabularies(self) -> Path:
-        sizes = self.config.vocabulary_sizes()
         texts = {
             "source": sorted({e.source for e in self.examples["train"]} - {""}),
             "target": sorted({e.target for e in self.examples["train"]} - {""}),
@@ -117,23 +116,16 @@ class Plan:
             if not texts[side] and self.kind == "direct":
                 say(f"  There is no {column}, so the auxiliary tasks on it are switched off")
 
-        # The top of a two-pass encoder reads the subwords that it guesses, with or without text.
-        kept = None
-        if self.donor and not texts["source"]:
-            both = self.config, self.donor.blueprint().config
-            if all(config.goes_through_text() for config in both):
-                kept = next(self.donor.path.glob("source.spm"), None)
-
-        def make(folder: Path) -> None:
-            for side in filter(texts.__getitem__, texts):
-                (folder / f"{side}.spm").write_bytes(
-                    Vocabulary.learn(texts[side], sizes[side]).model
-                )
-            if kept:
-                copy_file(kept, folder / kept.name)
-
-        inputs = [texts, sizes, *([file_digest(kept)] if kept else [])]
-        return self.workspace.stage("prepare", f"the {self.name}'s vocabularies", inputs, make)
+        config, given = self.config, dict[str, Path]()
+        if self.donor:
+            given = inherited(self.donor, config, self.corpora, self.training.init_parts)
+            if not config.goes_through_text():
+                given = {side: path for side, path in given.items() if texts[side]}
+            elif not texts["source"] and self.donor.blueprint().config.goes_through_text():
+                # The top of its encoder reads the subwords that it guesses, with or without text.
+                given |= {path.stem: path for path in self.donor.path.glob("source.spm")}
+        title, sizes = f"the {self.name}'s vocabularies", config.vocabulary_sizes()
+        return vocabulary_stage(self.workspace, title, texts, sizes, given)
 
     def blueprint(self, targets: list[Target]) -> Blueprint:
         hub = self.config.pretrained

@@ -147,7 +147,10 @@ class Workspace:
             save_weights(result / WEIGHTS, weights, codebooks)
             write_json(result / "averaged.json", chosen)
             updates = ", ".join(str(n) for n in sorted(v.updates for v in chosen))
-            say(f"  kept the mean of the weights at updates {updates}")
+            kept = (
+                "the mean of the weights at updates" if len(chosen) > 1 else "the weights of update"
+            )
+            say(f"  kept {kept} {updates}")
 
         self._once(result, folder, f"{stage}: {title}", make)
         return result

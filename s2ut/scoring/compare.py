@@ -82,10 +82,13 @@ def _score_table(
         cells = ((figure(result.scores, m), f"{own[m]:.3f}" if own else "") for m in metrics)
         rows.append([name, *(cell for two in cells for cell in two)])
     scores = results[0].scores
-    recognisers = ", ".join(dict.fromkeys(result.scores["recogniser"] for result in results))
+    counts, recognisers = (
+        " or ".join(dict.fromkeys(str(result.scores[key]) for result in results))
+        for key in ("rows", "recogniser")
+    )
     about = (
         f"± is the 95% interval. p is against {names[0]}, by paired bootstrap: below 0.05, the gap "
-        f"is unlikely to come from the choice of rows. {scores['rows']} rows, heard by "
+        f"is unlikely to come from the choice of rows. {counts} rows, heard by "
         f"{recognisers}; normalisation {scores['normalisation']}; "
         f"BLEU {scores['signatures']['bleu']}."
     )
@@ -95,7 +98,7 @@ def _score_table(
 
 
 def _shown(value: Any) -> str:
-    text = "null" if value is None else str(value)
+    text = "-" if value is None else str(value)
     return text if len(text) <= LONGEST_VALUE else f"…{text[1 - LONGEST_VALUE :]}"
 
 
@@ -103,7 +106,7 @@ def _differing_settings(runs: Sequence[Path]) -> Iterator[list[str]]:
     files = [run / kept.SETTINGS for run in runs]
     settings = [flattened(read_yaml(file)) if file.exists() else {} for file in files]
     for name in dict.fromkeys(name for own in settings for name in own):
-        values = [own.get(name, "-") for own in settings]
+        values = [own.get(name) for own in settings]
         if name.split(".")[0] not in NEUTRAL and any(value != values[0] for value in values):
             yield [name, *map(_shown, values)]
 

@@ -42,6 +42,16 @@ class Vocabulary:
         )
         return cls(model.getvalue())
 
+    def extended(self, other: Self) -> Self:
+        """With the other's new letters, and its pieces that hold one. Any text that this one could
+        spell is cut up as before."""
+        from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
+
+        own, theirs = (ModelProto.FromString(vocabulary.model) for vocabulary in (self, other))
+        letters = set().union(*self.symbols[len(SPECIALS) :])
+        own.pieces.extend(p for p in theirs.pieces[len(SPECIALS) :] if set(p.piece) - letters)
+        return type(self)(own.SerializeToString())
+
     def __len__(self) -> int:
         return len(self.symbols)
 
