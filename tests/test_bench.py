@@ -6,7 +6,7 @@ import pytest
 from helpers import rows_of, tiny_words
 from s2ut.errors import UserError
 from tools import synthesise
-from tools.bench import open_vocabulary, options, quality, speed
+from tools.bench import commands, open_vocabulary, options, quality, speed
 from tools.bench.digits import warped_distance
 from tools.bench.stock import Candidate
 
@@ -77,6 +77,16 @@ def test_the_options_benchmark_keeps_each_pair_s_dev_out_of_both_trainings(numbe
         for split in ("train", "dev")
     )
     assert len(dev) == 4 and not dev & train
+
+
+def test_the_commands_benchmark_times_each_interface(run_copy, corpus, data, monkeypatch):
+    (run_copy / "corpus").mkdir()
+    (run_copy / "corpus/demo").symlink_to(corpus)
+    monkeypatch.setattr(commands, "CLIPS", 2)
+    monkeypatch.setattr(commands, "LINES", {"small": 3})
+    results = commands.measure(run_copy, data, ["python", "score"])
+    assert "translate 2 clips" in results["python"]
+    assert all(side["peak_megabytes"] > 0 for side in results["score"]["3 lines"].values())
 
 
 def test_warping_forgives_pace_and_not_order():

@@ -3,4 +3,4 @@
 # Usage: egs/demo/run.sh [any.setting=value]...
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/../../tools/env.sh"
-exec s2ut run pair=hi-en corpus=demo recipe=quick out=exp/demo train.max_updates=700 vocoder.max_updates=1000 vocoder.lr_decay_every=100 vocoder.validate_every=100 "$@"
+exec s2ut run pair=hi-en corpus=demo recipe=quick vocoder=light_brief out=exp/demo train.max_updates=700 "$@"

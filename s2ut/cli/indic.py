@@ -39,7 +39,7 @@ def submit(
     team: Annotated[str, typer.Option(help="The team's id.")],
     out: Annotated[Path, typer.Option(help="The folder for the archive and the email.")],
     test: Annotated[
-        list[str] | None, typer.Option(help="A test set's name; once for each.")
+        list[str] | None, typer.Option(metavar="NAME", help="A test set; once for each.")
     ] = None,
     blaser: Annotated[bool, typer.Option(help="Require BLASER scores.")] = True,
     condition: Annotated[
@@ -54,7 +54,7 @@ def submit(
     ] = False,
     institute: Annotated[str | None, typer.Option(help="For the email.")] = None,
     contact: Annotated[str | None, typer.Option(help="An address, for the email.")] = None,
-    member: Annotated[list[str] | None, typer.Option(help="A name; once for each.")] = None,
+    member: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Once for each.")] = None,
     abstract: Annotated[str | None, typer.Option(help="The system in a few sentences.")] = None,
     free: Annotated[
         bool | None,

@@ -87,7 +87,8 @@ def accuracy(data: Path, work: Path, name: str, overrides: list[str]) -> dict[st
     write_corpora(data, root, case)
     pairs = ",".join(f"en-{language}" for language in case.languages)
     words = [f"pairs=[{pairs}]", f"corpus.root={root}", f"out={work}", "recipe=quick"]
-    words += ["units.clusters=100", "until=translate"]  # ten words have too few frames for more
+    words += ["vocoder=light_brief", "until=translate"]
+    words += ["units.clusters=100"]  # ten words have too few frames for more
     outcome = run(load_settings([*words, *overrides]))
     templates = {
         (language, digit): _features(path)

@@ -122,7 +122,8 @@ def measure(
     work: Path, seeds: int, long_seeds: int, search: bool, overrides: list[str]
 ) -> dict[str, Any]:
     words = ["pair=hi-en", "corpus=demo", "recipe=quick", f"out={work}", "until=vocoder"]
-    base = load_settings([*words, "units.clusters=100", *overrides])  # which stock was tuned for
+    words += ["vocoder=light_brief", "units.clusters=100"]  # stock was tuned for that many
+    base = load_settings([*words, *overrides])
     current, candidate, results = run(base), TUNED, dict[str, Any]()
     if search:
         trials = (stock_curve(current, base, c, 1, (COMPARED_AT,), "dev") for c in CANDIDATES)
