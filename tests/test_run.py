@@ -132,6 +132,7 @@ def test_a_test_table_needs_only_the_source(corpus, hubert, tmp_path):
         "rows",
         "not_scored",
         "recogniser",
+        "recogniser_identity",
         "blaser",
     }
 
