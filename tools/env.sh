@@ -25,12 +25,13 @@ s2ut_install() {
   echo "Setting up $S2UT_VENV. This happens once, and takes a few minutes." >&2
   "$python" -m venv "$S2UT_VENV" || return
   # fairseq compiles against torch on Python 3.11. Without build isolation it uses the pinned
-  # torch, instead of downloading the newest for that one purpose.
+  # torch, instead of downloading the newest for that one purpose. Its extensions that matter here
+  # ask for -O3 themselves, and the others compile sooner without.
   local pip=("$S2UT_VENV/bin/python" -m pip install --quiet --log "$S2UT_VENV/install.log")
   pip+=(--constraint "$S2UT_ROOT/requirements.txt")
   if ! {
     "${pip[@]}" torch numpy cython setuptools wheel &&
-      "${pip[@]}" --no-build-isolation fairseq-fixed &&
+      CFLAGS="${CFLAGS:-} -O0 -g0" "${pip[@]}" --no-build-isolation fairseq-fixed &&
       "${pip[@]}" --editable "${S2UT_ROOT}[synthesis,serve,dev]"
   } >/dev/null 2>"$S2UT_VENV/errors.log"; then
     tail -n 20 "$S2UT_VENV/errors.log" >&2
